@@ -1,0 +1,1 @@
+"""Check hand-derived gradients in documents, and compile the same equations into kernels."""

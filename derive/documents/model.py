@@ -1,0 +1,71 @@
+"""A document as the checker sees it: a sequence of spans, each of which knows where its characters stand."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The text that lines are counted in: a whole file, or one cell of a notebook."""
+
+    path: Path
+    text: str = field(repr=False)
+    cell: int | None = None
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(offset + 1 for offset, character in enumerate(self.text) if character == "\n")]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column, both counted from 1."""
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+
+@dataclass(frozen=True)
+class Place:
+    """A range of characters in a source."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    def __str__(self) -> str:
+        line, column = self.source.position(self.start)
+        cell = f":cell {self.source.cell}" if self.source.cell else ""
+        return f"{self.source.path}{cell}:{line}:{column}"
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """Plain TeX, with the format's delimiters and escaping undone.
+
+    A "directive" holds what follows `derive:`. A "macros" span holds definitions that stand outside any formula.
+    """
+
+    kind: Literal["inline", "display", "directive", "macros"]
+    text: str
+    source: Source
+    offsets: Sequence[int] = field(repr=False)  # where each character starts in the source, then where the last ends
+    before: str = ""  # the prose between the previous span and this one
+    section: int = 0  # how many headings stand above it
+
+    def place(self, start: int, end: int) -> Place:
+        return Place(self.source, self.offsets[start], self.offsets[end])
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    spans: tuple[Span, ...]
+    comment: str = "<!-- derive: {} -->"  # how a directive is written in this format

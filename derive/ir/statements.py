@@ -1,0 +1,63 @@
+"""What is said in index notation: conditions, claims to judge, and layers to compile."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from derive.ir.nodes import Expr, Guard, Index, Tensor, free_indices
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A comparison that holds for every value of the indices `every`.
+
+    Any other index in it is a free index of the claim, which it restricts, as i ≠ k does. A condition speaks of
+    the point where a claim is evaluated: derivatives still vary each entry on its own.
+    """
+
+    fact: Guard
+    every: tuple[Index, ...] = ()
+    text: str = ""  # the author's LaTeX
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The two sides are equal for all sizes, all inputs in their domains and all values of the free indices.
+
+    Only points that meet the conditions, and where the left side is defined, count. There the right side must be
+    defined too. Sets of measure zero among the real inputs (kinks, ties, poles) are left aside.
+    """
+
+    left: Expr
+    right: Expr
+    conditions: tuple[Condition, ...] = ()
+
+    @property
+    def free(self) -> tuple[Index, ...]:
+        return free_indices((self.left, self.right))
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Forward equations, ready to be differentiated, shown or compiled. The graph hangs from the outputs."""
+
+    name: str
+    inputs: tuple[Tensor, ...]  # in order of declaration
+    outputs: tuple[Tensor, ...]
+    wrt: tuple[Tensor, ...]  # the inputs whose gradients are wanted
+    conditions: tuple[Condition, ...] = ()
+    loss: str = "L"  # LaTeX for the scalar that gradients are taken of
+    first_index: int = 0  # the author counts entries from 0 or from 1; the representation always counts from 0
+
+
+@dataclass(frozen=True)
+class Network:
+    """A classifier of images. The layer's one output is the scalar loss of a batch, and `wrt` its parameters.
+
+    Every size is a number, except the batch size, which is the first axis of the images, labels and scores.
+    """
+
+    layer: Layer
+    images: Tensor  # an input with 784 entries an example: (N, 784), (N, 28, 28) or (N, 1, 28, 28)
+    labels: Tensor  # an input: integer classes (N), or one-hot rows (N, 10)
+    scores: Tensor  # a value in the graph, (N, 10), largest at the predicted class

@@ -1,0 +1,1 @@
+"""From claims to verdicts, likely causes and corrections."""
