@@ -1,0 +1,166 @@
+"""Index notation as one line of text: `∂L/∂W[i,o] = Σ_b x[b,i] ∂L/∂z[b,o]`, or its ASCII twin for code comments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from derive.ir.build import mul, ref
+from derive.ir.names import SUPERSCRIPTS, gradient_parts, plain_name, python_name
+from derive.ir.nodes import (
+    Array,
+    Call,
+    Const,
+    Derivative,
+    Det,
+    Expr,
+    Guard,
+    Index,
+    Inverse,
+    Pi,
+    Reduce,
+    Ref,
+    Size,
+    Sum,
+    Tensor,
+    Unknown,
+)
+from derive.ir.printing import HALF, Binding, Printed, Printer
+
+
+@dataclass(frozen=True)
+class Style:
+    name: Callable[[str], str]
+    signs: Mapping[str, str]  # replacements for the ASCII words and signs
+    raised_digits: bool
+
+    def sign(self, ascii_sign: str) -> str:
+        return self.signs.get(ascii_sign, ascii_sign)
+
+
+ASCII = Style(python_name, {}, raised_digits=False)
+UNICODE = Style(
+    plain_name,
+    {"sum": "Σ", "product": "Π", "pi": "π", "d": "∂", "'": "′", "==": "=", "!=": "≠", "<=": "≤", "*": "·"},
+    raised_digits=True,
+)
+
+
+def text(expression: Expr, style: Style = UNICODE, names: Mapping[Tensor, str] | None = None) -> str:
+    """Tensors are spelled as `names` says, or else by the style."""
+    return TextPrinter(expression.free, style, names).show(expression)
+
+
+def equality(left: Expr, right: Expr, style: Style = UNICODE, names: Mapping[Tensor, str] | None = None) -> str:
+    """`left = right`, with the same letter for an index on both sides."""
+    printer = TextPrinter(dict.fromkeys((*left.free, *right.free)), style, names)
+    return f"{printer.show(left)} = {printer.show(right)}"
+
+
+def equation(tensor: Tensor, style: Style = UNICODE, names: Mapping[Tensor, str] | None = None) -> str:
+    """The definition of a tensor. A gradient is written in full on the left: dL/dW, where elsewhere it is dW."""
+    if tensor.definition is None:
+        raise ValueError(f"{tensor.name} is an input, and has no equation")
+    spelled = dict(names or {})
+    if parts := gradient_parts(tensor.name):
+        spelled[tensor] = "/".join(style.sign("d") + style.name(part) for part in parts)
+    return equality(ref(tensor, *tensor.definition.indices), tensor.definition.body, style, spelled)
+
+
+class TextPrinter(Printer):
+    def __init__(self, free: Iterable[Index], style: Style, names: Mapping[Tensor, str] | None = None) -> None:
+        self.style = style
+        self.names = names or {}
+        super().__init__(free)
+
+    def letter(self, name: str, clashes: int) -> str:
+        return self.style.name(name).replace("_prime", "'") + self.style.sign("'") * clashes
+
+    def bracket(self, text: str) -> str:
+        return f"({text})"
+
+    def product(self, factors: Sequence[str]) -> str:
+        line = factors[0]
+        for factor in factors[1:]:
+            if factor[0].isdigit():
+                line += f" {self.style.sign('*')} {factor}"
+            else:
+                line += factor if line.isdigit() and factor in self.letters.values() else f" {factor}"
+        return line
+
+    def quotient(self, above: Sequence[Expr], below: Sequence[Expr]) -> Printed:
+        top, bottom = self.factors(above), self.show(mul(*below), Binding.POWER)
+        numerator = self.bracket(top.text) if top.binding < Binding.PRODUCT else top.text
+        return Printed((" / " if " " in numerator + bottom else "/").join((numerator, bottom)), Binding.OPEN)
+
+    def power(self, base: Expr, exponent: Expr) -> Printed:
+        if exponent is HALF:
+            return Printed(f"sqrt({self.show(base)})")
+        raised = self.show(exponent, Binding.ATOM)
+        digits = self.style.raised_digits and isinstance(exponent, Const) and raised.isdigit()
+        script = raised.translate(SUPERSCRIPTS) if digits else f"^{raised}"
+        return Printed(self.show(base, Binding.ATOM) + script, Binding.POWER)
+
+    def primary(self, node: Expr) -> Printed:
+        match node:
+            case Pi():
+                return Printed(self.style.sign("pi"))
+            case Size():
+                return Printed(self.style.name(node.name))
+            case Ref():
+                name = self.names.get(node.tensor) or self.style.name(node.tensor.name)
+                return Printed(name + self._subscripts(node.at), Binding.PRODUCT if "/" in name else Binding.ATOM)
+            case Call():
+                return Printed(f"{node.function}({', '.join(map(self.show, node.args))})")
+            case Guard():
+                return Printed(f"[{self._comparison(node)}]")
+            case Sum():
+                return self._reduction("sum", node, ())
+            case Reduce():
+                return self._reduction(node.op, node, node.guards)
+            case Array():
+                return self._array(node)
+            case Det():
+                return Printed(f"det({self.show(node.matrix)})")
+            case Inverse():
+                return Printed(f"inv({self.show(node.matrix)}){self._subscripts((node.row, node.column))}")
+            case Unknown():
+                return self._unknown(node)
+            case Derivative():
+                d = self.style.sign("d")
+                return Printed(f"{d}{self.show(node.body, Binding.ATOM)}/{d}{self.show(node.by)}", Binding.PRODUCT)
+        raise TypeError(f"no rule to print {type(node).__name__}")
+
+    def _subscripts(self, at: Sequence[Expr]) -> str:
+        return "[" + ",".join(re.sub(r" ([-+]) ", r"\1", self.show(entry)) for entry in at) + "]" if at else ""
+
+    def _comparison(self, node: Expr) -> str:
+        if not isinstance(node, Guard):
+            return self.show(node)
+        return f"{self.show(node.left)} {self.style.sign(node.op)} {self.show(node.right)}"
+
+    def _reduction(self, word: str, node: Sum | Reduce, guards: Sequence[Expr]) -> Printed:
+        with self.binding(node.indices):
+            over = ",".join(self.letters[index] for index in node.indices)
+            if guards:
+                over += ": " + ", ".join(map(self._comparison, guards))
+            over = f"{{{over}}}" if guards or len(node.indices) > 1 else over
+            return Printed(f"{self.style.sign(word)}_{over} {self.show(node.body, Binding.OPEN)}", Binding.OPEN)
+
+    def _array(self, node: Array) -> Printed:
+        """A whole tensor goes by its name, and any other array by its entry: `i,j -> A[j,i]`."""
+        if isinstance(node.body, Ref) and node.body.at == node.indices:
+            return self.primary(Ref(node.body.tensor))
+        if not node.indices:
+            return self.printed(node.body)
+        with self.binding(node.indices):
+            return Printed(f"{','.join(map(self.show, node.indices))} -> {self.show(node.body)}", Binding.SUM)
+
+    def _unknown(self, node: Unknown) -> Printed:
+        name = self.style.name(node.name) + self._subscripts(node.at)
+        if len(node.args) == 1 and not node.args[0].indices:
+            name += self.style.sign("'") * len(node.by)
+        else:
+            name = "".join(f"D{position + 1}{self._subscripts(at)} " for position, at in node.by) + name
+        return Printed(f"{name}({', '.join(map(self.show, node.args))})", Binding.PRODUCT if node.by else Binding.ATOM)
