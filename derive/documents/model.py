@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+SpanKind = Literal["inline", "display", "directive", "macros"]
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -26,6 +28,13 @@ class Source:
         """The line and column, both counted from 1."""
         line = bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
+
+    def line_start(self, line: int) -> int:
+        """The offset at which a line starts. Lines past the last start at the end of the text."""
+        return self._line_starts[line - 1] if line <= len(self._line_starts) else len(self.text)
+
+    def line(self, line: int) -> str:
+        return self.text[self.line_start(line) : self.line_start(line + 1)].removesuffix("\n")
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ class Span:
     A "directive" holds what follows `derive:`. A "macros" span holds definitions that stand outside any formula.
     """
 
-    kind: Literal["inline", "display", "directive", "macros"]
+    kind: SpanKind
     text: str
     source: Source
     offsets: Sequence[int] = field(repr=False)  # where each character starts in the source, then where the last ends

@@ -1,0 +1,50 @@
+r"""Markdown's escaping of TeX, undone and redone.
+
+Many Markdown engines eat a backslash before punctuation, so authors write `x\_i`, `\\{` and `\\\\`, and seldom
+consistently. Engines that protect their mathematics need none of it. Each rule here therefore touches only what would
+be senseless as TeX, and a row break survives whatever follows it.
+"""
+
+from __future__ import annotations
+
+import re
+
+from derive.documents.excerpt import Excerpt
+from derive.documents.html import without_entities
+
+_DOUBLED = r"(?<!\\)\\\\"
+_SIZE = r"(?:left|right|[bB]igg?[lr]?)"
+# No row starts with one of these words, as it might with `dx`, `sum` or `log`.
+_COMMAND = (
+    r"(?:[dt]?frac|partial|nabla|begin|end|left|right|cdot|odot|times|sqrt|cr|q?quad|hat|text|math[a-z]{2,3}"
+    r"|boldsymbol|operatorname|alpha|beta|gamma|delta|sigma|theta|lambda)(?![a-zA-Z])"
+)
+_NAME = r"\\(?:text[a-z]{0,6}|mathrm|mathtt|mathit|operatorname|mbox)\{[^{}]*\}"  # `\_` in one is an underscore
+
+
+def unescape(body: Excerpt) -> Excerpt:
+    body = without_entities(body)
+    is_all_doubled = re.search(_DOUBLED + _COMMAND, body.text) and not re.search(r"(?<!\\)\\[a-zA-Z]", body.text)
+    escaped = ["[a-zA-Z]" if is_all_doubled else _COMMAND, "[,;!]"]
+    if re.search(_DOUBLED + r"\{", body.text) and re.search(_DOUBLED + r"\}", body.text):
+        escaped.append("[{}]")
+    if len(re.findall(_DOUBLED + r"\|", body.text)) > 1 and "\\begin" not in body.text:
+        escaped.append(r"\|")
+    body = body.replace(rf"{_DOUBLED}(?={'|'.join(escaped)})", "\\")
+    body = body.replace(rf"(\\{_SIZE}[ ]?)\\\\(?=[{{}}|])", lambda match: match[1] + "\\")
+    body = body.replace(r"(?<!\\)(?:\\{4}|\\{3}(?=\s|\Z))", "\\\\")
+    return body.replace(rf"{_NAME}|\\\\|\\([_*^])", lambda match: match[1] or match[0])
+
+
+def escape(tex: str, surroundings: str) -> str:
+    """Write TeX the way that the text around it is written."""
+    if re.search(_DOUBLED + _COMMAND, surroundings):
+        tex = tex.replace("\\", "\\\\")
+    elif re.search(_DOUBLED + r"[(\[{]", surroundings):
+        tex = re.sub(r"\\(?=[{}|,;!])", r"\\\\", tex)
+    for sign in "_*":
+        if "\\" + sign in surroundings:
+            tex = re.sub(rf"(?<!\\)[{sign}]", rf"\\{sign}", tex)
+    if surroundings.lstrip().startswith("|"):  # a bar would end the table's cell
+        tex = re.sub(r"\\?\|", lambda bar: r"\vert " if bar[0] == "|" else r"\Vert ", tex)
+    return tex

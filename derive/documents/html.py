@@ -1,0 +1,72 @@
+"""HTML with MathJax or KaTeX. Markdown may hold HTML, and shares the rules for comments, scripts and code."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterable, Iterator
+
+from derive.documents.delimiters import ESCAPED_SIGN, formulas
+from derive.documents.excerpt import Excerpt
+from derive.documents.mathjax import configured_macros
+from derive.documents.model import Source, SpanKind
+from derive.documents.scanner import Heading, Piece, Reader, Rule, as_tex, hidden, scan, up_to
+
+_ATTRIBUTES = r"(?:\s[^<>]*)?"
+_BLOCK = r"(?i:p|div|li|ul|ol|dd|dt|table|blockquote|section|figure|h[1-6])"
+_CODE = r"(?i:pre|code|style|textarea|kbd|samp|tt)"
+
+
+def without_entities(body: Excerpt) -> Excerpt:
+    # The semicolon is required: in `a &times b`, the ampersand aligns.
+    return body.replace(r"&(?:\w{2,10}|#\d{1,7});|&#x[0-9a-fA-F]{1,6};", lambda entity: html.unescape(entity[0]))
+
+
+def _formula(kind: SpanKind) -> Reader:
+    tags = rf"</?(?:br|span|em|strong){_ATTRIBUTES}/?>"
+    return as_tex(kind, lambda body: without_entities(body.replace(tags, " ")))
+
+
+def _script(kind: SpanKind) -> Reader:
+    return as_tex(kind, lambda body: body.replace(r"%?[ ]?(?:<!\[CDATA\[|\]\]>)", ""))
+
+
+def _stands_for(*pieces: Piece) -> Reader:
+    def read(body: Excerpt) -> Iterable[Piece]:
+        return pieces
+
+    return read
+
+
+COMMENTS = (
+    Rule(as_tex("directive"), r"<!--+\s*derive\s*:", up_to("<!--", "."), "-+->"),
+    Rule(hidden, "^[ ]{0,3}<!--(?!-*\\s*derive\\s*:)", ".*?", r"-->|\Z"),
+    Rule(hidden, "<!--", up_to("<!--", "."), "-->"),
+)
+EMBEDDED = (
+    *COMMENTS,
+    Rule(_script("display"), r"<script\s[^<>]*math/tex;\s*mode=display[^<>]*>", up_to("<script", "."), "</script>"),
+    Rule(_script("inline"), r"<script\s[^<>]*math/tex[^<>]*>", up_to("<script", "."), "</script>"),
+    Rule(configured_macros, rf"<script{_ATTRIBUTES}>", ".*?", r"</script>|\Z"),
+    Rule(hidden, rf"<({_CODE}){_ATTRIBUTES}>", r"(?:[^<]++|<(?!/?\1\b))*+", r"</\1>"),
+    Rule(_stands_for("\n\n", Heading()), rf"<[hH][1-6]{_ATTRIBUTES}>"),
+)
+_RULES = (
+    *EMBEDDED,
+    Rule(_formula("inline"), r"<annotation\s[^<>]*x-tex[^<>]*>", "[^<]*", "</annotation>"),
+    Rule(_formula("inline"), r'<span class="math inline">(?!\s*(?:\\\(|\$))', "[^<]*", "</span>"),
+    Rule(_formula("display"), r'<span class="math display">(?!\s*(?:\\\[|\$))', "[^<]*", "</span>"),
+    Rule(_stands_for("\n\n"), rf"</?{_BLOCK}{_ATTRIBUTES}>\s*"),
+    Rule(_stands_for("|"), rf"<t[dh]{_ATTRIBUTES}>\s*|</t[dh]>\s*(?=</tr>)"),
+    Rule(_stands_for("\n"), rf"<(?:br|/tr){_ATTRIBUTES}/?>\s*"),
+    Rule(hidden, r"</?[a-zA-Z!][^<>]*>"),
+    *formulas(_formula, barrier=rf"</?(?:{_BLOCK}|{_CODE}|script|td){_ATTRIBUTES}>"),
+    ESCAPED_SIGN,
+)
+
+
+def pieces(source: Source) -> Iterator[Piece]:
+    return scan(source, _RULES)
+
+
+def escape(tex: str, surroundings: str) -> str:
+    return html.escape(tex, quote=False)

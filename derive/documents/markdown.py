@@ -1,0 +1,125 @@
+"""Markdown as GitHub, Jekyll, MyST, Quarto, MkDocs and Zenn write it. markdown-it finds the blocks of code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from markdown_it import MarkdownIt
+
+from derive.documents.delimiters import ESCAPED_SIGN, definitions, equations, formulas, text_before
+from derive.documents.escaping import unescape
+from derive.documents.excerpt import Excerpt
+from derive.documents.html import EMBEDDED
+from derive.documents.model import Source, SpanKind
+from derive.documents.scanner import BLANK_LINE, Block, Piece, Reader, Rule, Tex, as_tex, heading, hidden, scan, up_to
+from derive.errors import InputError
+
+MAX_FENCE_DEPTH = 20
+
+_BLOCK_PARSER = MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference", "lheading"])
+_MATH_FENCE = re.compile(r"(?:math|katex|\{math\})(?:\s|$)")
+_PROSE_FENCE = re.compile(
+    r"""ad-\w+|\{(?:admonition|attention|caution|danger|error|hint|important|note|seealso|tip|warning
+    |aside|card|container|div|dropdown|epigraph|figure|grid[\w-]*|list-table|margin|sidebar|tab|tabs|tab-set|tab-item
+    |tabbed|table|toggle|topic|exercise[\w-]*|solution[\w-]*|(?:prf|proof):\w+|=latex|=tex|=html
+    |theorem|lemma|corollary|proposition|definition|example|proof|remark)[\s,}]""",
+    re.VERBOSE,
+)
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w\"'#-]+[ ]?[:= ]).*?\n(?:\1|\.\.\.)[ \t]*$", re.S | re.M)
+_BARRIER = r"\n[ \t>]*(?:```|~~~|#{1,6}[ ])"
+
+
+def _unquoted(body: Excerpt) -> Excerpt:
+    """Without the `>` that starts each line of a formula in a block quote."""
+    text, start = body.source.text, body.offsets[0]
+    opening_line = text[max(0, start - 2000) : start].removesuffix("\n").rpartition("\n")[2]
+    quotes = re.match(r"(?:[ \t]*(?:[-*+][ ]+|\d+\.[ ]+)?>)*", opening_line)
+    if not quotes or not quotes[0]:
+        return body
+    return body.replace(rf"\n(?:[ \t]*>){{1,{quotes[0].count('>')}}}", "\n")
+
+
+def _cleaned(body: Excerpt) -> Excerpt:
+    body = _unquoted(body).replace(r"<!--(?:(?!<!--)[\s\S])*?-->|<br ?/?>", "")
+    # In a table, `\|` is an escaped bar. A pair of them is still a norm.
+    if body.text.count(r"\|") % 2 and "|" in text_before(body.source.text, body.offsets[0]):
+        body = body.replace(r"\\\|", "|")
+    return unescape(body)
+
+
+def _formula(kind: SpanKind) -> Reader:
+    return as_tex(kind, _cleaned)
+
+
+def _math_directive(body: Excerpt) -> Iterator[Piece]:
+    return (Tex("display", equation) for equation in equations(_unquoted(body)))
+
+
+_DEFINITIONS = definitions(as_tex("macros"))
+_RULES = (
+    Rule(heading, r"^[ >]*#{1,6}[ \t]"),
+    Rule(heading, r"(?<=[^\n|])\n(?:={2,}|-{3,})[ \t]*$"),
+    Rule(as_tex("inline"), r"\$`", "[^`]+", r"`\$"),
+    Rule(as_tex("inline"), r"\{math\}`", "[^`]+", "`"),
+    Rule(_math_directive, r":::+[ ]?\{math\}", up_to(":::", "."), ":::+"),
+    Rule(hidden, r":::+[ ]?\{code", up_to(":::", "."), ":::+"),
+    Rule(hidden, r"(?<!`)(`{1,6})(?!`)", up_to(BLANK_LINE, "."), r"(?<!`)\1(?!`)"),
+    Rule(hidden, r"\{%-?\s*(highlight|comment|codeblock)\b", ".*?", r"\{%-?\s*end\1\s*-?%\}|\Z"),
+    Rule(hidden, r"\{\{<\s*highlight\b", ".*?", r"\{\{<\s*/\s*highlight\s*>\}\}|\Z"),
+    Rule(as_tex("display"), r"\{%\s*(math|katex|latex)\b[^%{}]*%\}", up_to(r"\{%", "."), r"\{%\s*end\1\s*%\}"),
+    Rule(as_tex("inline"), r"\{%\s*m\s*%\}", up_to(r"\{%", "."), r"\{%\s*em\s*%\}"),
+    Rule(hidden, r"https?://[^\s()<>|`\\\x7f-\U0010ffff]+|<(?:img|a|iframe)\s[^<>]*=[^<>]*>"),
+    *EMBEDDED,
+    # Where Markdown eats one backslash, the delimiters have two, and kramdown's `\$$` keeps a formula inline.
+    Rule(_formula("inline"), r"\\\\\(", up_to(rf"\\\\\(|{BLANK_LINE}", "."), r"\\\\\)"),
+    Rule(_formula("display"), r"\\\\\[(?![\d.]+[a-z]{2}\])", up_to(rf"\\\\\[(?![\d.])|{_BARRIER}", "."), r"\\\\\]"),
+    Rule(_formula("inline"), r"\\\$\\?\$", up_to(rf"\$|{BLANK_LINE}"), r"\$\$"),
+    *formulas(_formula, _BARRIER),
+    *_DEFINITIONS,
+    ESCAPED_SIGN,
+)
+
+
+def pieces(source: Source) -> Iterator[Piece]:
+    # A MkDocs admonition or tab indents its content as a list item does.
+    text = re.sub(r"""(?m)^([ ]*)(?:!!!|\?\?\?\+?|===(?= ["']))[ ]+""", r"\1-   ", source.text)
+    blocks = list(_blocks(source, text, first_line=0, depth=0))
+    if front_matter := _FRONT_MATTER.match(source.text):
+        header = scan(replace(source, text=front_matter[0]), _DEFINITIONS)
+        blocks.insert(0, Block(0, front_matter.end(), [piece for piece in header if isinstance(piece, Tex)]))
+    return scan(source, _RULES, blocks)
+
+
+def _blocks(source: Source, text: str, first_line: int, depth: int) -> Iterator[Block]:
+    """The code and the `math` fences of `text`, which has the lines of the source from `first_line` on."""
+    if depth > MAX_FENCE_DEPTH:
+        raise InputError(f"{source.path}: fences are nested more than {MAX_FENCE_DEPTH} deep")
+    for token in _BLOCK_PARSER.parse(text):
+        if token.type not in ("fence", "code_block") or not token.map:
+            continue
+        first, last = (first_line + line for line in token.map)
+        start, end = source.line_start(first + 1), source.line_start(last + 1)
+        content_start = source.line_start(first + 2)
+        content_lines = len(token.content.removesuffix("\n").split("\n")) if token.content else 0
+        content_end = source.line_start(first + 2 + content_lines)
+        info = token.info.strip()
+        if _MATH_FENCE.match(info):
+            yield Block(start, end, _math_fence(source, info, content_start, content_end))
+        elif _PROSE_FENCE.match(info):
+            yield Block(start, source.text.index(token.markup, start) + len(token.markup))
+            yield from _blocks(source, token.content, first + 1, depth + 1)
+            yield Block(content_end, end, ["\n"])
+        else:
+            yield Block(start, end, ["\n"])
+
+
+def _math_fence(source: Source, info: str, start: int, end: int) -> Iterator[Piece]:
+    # The line break that ends the opening line comes along, so that the first row is unquoted like the others.
+    body = Excerpt.of(source, start - 1, end) if start < end else Excerpt.of(source, end, end)
+    if info.startswith("{"):
+        yield from _math_directive(body)
+    else:
+        yield Tex("display", _unquoted(body).replace(r"\A\s*\$\$|\$\$\s*\Z", ""))
+    yield "\n"

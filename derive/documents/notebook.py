@@ -1,0 +1,58 @@
+"""Jupyter notebooks: the text of their Markdown cells, and where that text stands in the file's JSON."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from derive.documents.model import Source
+from derive.errors import InputError
+
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],]')
+_CHARACTER = re.compile(r"(?:\\r)?\\n|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|.")
+
+
+def cells(path: Path, text: str) -> Iterator[Source]:
+    try:
+        notebook = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: the notebook is not valid JSON: {error}") from error
+    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
+        raise InputError(f"{path}: the notebook has no list of cells; save it in nbformat 4")
+    for number, cell in enumerate(notebook["cells"], start=1):
+        lines = cell.get("source", "") if isinstance(cell, dict) else None
+        if not isinstance(lines, str | list) or not all(isinstance(line, str) for line in lines):
+            raise InputError(f"{path}: cell {number} is damaged: its source is not text")
+        if cell.get("cell_type") == "markdown":
+            yield Source(path, re.sub(r"\r\n?", "\n", "".join(lines)), number)
+
+
+def character_ranges(text: str, cell: int) -> list[tuple[int, int]]:
+    """For each character of a cell's source, the range that spells it in the notebook's JSON."""
+    return [
+        character.span()
+        for keys, string in _strings(text)
+        if keys[:3] == ["cells", cell - 1, "source"]
+        for character in _CHARACTER.finditer(text, string.start() + 1, string.end() - 1)
+    ]
+
+
+def _strings(text: str) -> Iterator[tuple[list[str | int | None], re.Match[str]]]:
+    """Each string value of valid JSON, with the keys and positions that lead to it. None awaits a key."""
+    keys: list[str | int | None] = []
+    for token in _TOKEN.finditer(text):
+        match token[0]:
+            case "{":
+                keys.append(None)
+            case "[":
+                keys.append(0)
+            case "}" | "]":
+                keys.pop()
+            case ",":
+                keys[-1] = keys[-1] + 1 if isinstance(keys[-1], int) else None
+            case key if keys[-1] is None:
+                keys[-1] = json.loads(key)
+            case _:
+                yield keys, token

@@ -1,0 +1,75 @@
+"""TeX: articles, chapters, slides and files of macros."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from derive.documents.delimiters import ENVIRONMENT, ESCAPED_SIGN, GROUP, definitions, formulas
+from derive.documents.excerpt import Excerpt
+from derive.documents.model import Source, SpanKind
+from derive.documents.scanner import Include, Piece, Reader, Rule, Tex, as_tex, heading, hidden, scan, up_to
+
+_ATOM = r"\\.|%[^\n]*+|[^\\%]"  # a delimiter in a comment closes nothing
+_COMMENT = r"\\.|(%[^\n]*\n?[ \t]*)"
+_DIRECTIVE = r"%+[ \t]*derive[ \t]*:"
+_VERBATIM = r"(?:[vV]erbatim|lstlisting|minted|comment|alltt|filecontents|tikzpicture|pycode|python)\*?"
+_SECTION = r"\\(?:part|chapter|(?:sub){0,2}section)(?![a-zA-Z])|\\begin\{(?:frame|vbframe|slide)\}"
+_SHORTHAND = re.compile(
+    rf"\\(?:(?:re)?newcommand|def)\*?[ ]?\{{?(\\[a-zA-Z]+)\}}?[ ]?\{{[ ]?\\(begin|end)\{{{ENVIRONMENT}\}}[ ]?\}}"
+)
+
+
+def _without_comments(kind: SpanKind) -> Reader:
+    def read(body: Excerpt) -> Iterator[Piece]:
+        # A directive inside a formula is about that formula, so it comes first.
+        for comment in re.finditer(_COMMENT, body.text):
+            if directive := re.compile(f"{_DIRECTIVE}(.*)").match(body.text, comment.start()):
+                yield Tex("directive", body.cut(*directive.span(1)))
+        yield Tex(kind, body.replace(_COMMENT, lambda match: " " if match[1] else match[0]))
+
+    return read
+
+
+def _input(name: Excerpt) -> Iterator[Piece]:
+    stem = name.text.strip()
+    yield Include(stem if stem.endswith((".tex", ".sty")) else f"{stem}.tex")
+
+
+def _packages(names: Excerpt) -> Iterator[Piece]:
+    return (Include(f"{name.strip()}.sty") for name in names.text.split(","))
+
+
+_RULES = (
+    Rule(as_tex("directive"), _DIRECTIVE, r"[^\n]*"),
+    Rule(hidden, "%", r"[^\n]*", r"\n?(?![ \t]*\n)|"),
+    Rule(hidden, r"\\end\{document\}|\\endinput\b", ".*"),
+    Rule(hidden, rf"\\begin\{{({_VERBATIM})\}}", ".*?", r"\\end\{\1\}|\Z"),
+    Rule(hidden, r"\\iffalse\b", ".*?", r"\\(?:fi|else)\b|\Z"),
+    Rule(hidden, r"\\(?:url|href|lstinline|texttt|mintinline\{\w+\})(?=\{)", GROUP),
+    Rule(hidden, r"\\(?:verb\*?|lstinline)([^a-zA-Z\s])", r"[^\n]{0,500}?", r"\1"),
+    Rule(heading, _SECTION),
+    Rule(_input, r"\\(?:input|include)[ ]?\{", r"[^{}\n]+", r"\}"),
+    Rule(_input, r"\\input[ ]+", r"[\w./-]+"),
+    Rule(_packages, r"\\(?:usepackage|RequirePackage)(?:\[[^\[\]]*\])?\{", r"[^{}]+", r"\}"),
+    *definitions(_without_comments("macros")),
+    # In TeX a dollar is never money.
+    Rule(_without_comments("inline"), r"\$(?!\$)", up_to(r"\$|\n[ \t]*\n", rf"(?>{GROUP}|{_ATOM})"), r"\$"),
+    *formulas(_without_comments, barrier=_SECTION, atom=_ATOM),
+    ESCAPED_SIGN,
+)
+
+
+def pieces(source: Source) -> Iterator[Piece]:
+    return scan(source, (*_shorthand_rules(source.text), *_RULES))
+
+
+def _shorthand_rules(text: str) -> tuple[Rule, ...]:
+    r"""Papers often open and close their equations with macros of their own, such as `\be` and `\ee`."""
+    names: dict[str, dict[str, None]] = {"begin": {}, "end": {}}
+    for name, side in _SHORTHAND.findall(text)[:40]:
+        names[side][re.escape(name) + "(?![a-zA-Z])"] = None
+    if not all(names.values()):
+        return ()
+    opening, closing = "|".join(names["begin"]), "|".join([*names["end"], rf"\\end\{{{ENVIRONMENT}\}}"])
+    return (Rule(_without_comments("display"), opening, up_to(opening, _ATOM), closing),)

@@ -1,0 +1,1 @@
+"""Renderings of results, one module a format."""
