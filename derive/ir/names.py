@@ -92,6 +92,28 @@ def plain_name(latex: str) -> str:
     return _glyphs(_parse(latex))
 
 
+def latex_name(identifier: str) -> str:
+    """The LaTeX that `python_name` spells as this identifier. Anything but an identifier is LaTeX already."""
+    if not identifier.isidentifier():
+        return identifier
+    head, *labels = identifier.rstrip("_").split("_")
+    stem = head.rstrip("0123456789")
+    latex = _upright(stem)
+    if labels and labels[0] in ACCENTS:
+        latex = rf"\{labels.pop(0)}{{{latex}}}"
+    if stem != head:
+        latex += f"^{{({head.removeprefix(stem)})}}"
+    if labels:
+        latex += f"_{{{','.join(map(_upright, labels))}}}"
+    return latex if python_name(latex) == python_name(identifier.replace("_", r"\_")) else _upright(identifier)
+
+
+def _upright(word: str) -> str:
+    if word in GLYPHS:
+        return "\\" + word
+    return word if len(word) < 2 or word.isdigit() else r"\mathrm{" + word.replace("_", r"\_") + "}"
+
+
 def _parse(latex: str) -> tuple[_Symbol, ...]:
     return _group(iter(_TOKEN.findall(latex.replace("'", "′"))))
 

@@ -11,9 +11,10 @@ from functools import cache, reduce
 from typing import Any
 
 import sympy
+from sympy.concrete.expr_with_limits import ExprWithLimits
 
 from derive.ir import build
-from derive.ir.nodes import Add, Call, Comparison, Const, Expr, Mul, Pi, Pow
+from derive.ir.nodes import Add, Call, Comparison, Const, Expr, Index, Mul, Pi, Pow, Size
 
 SymPyExpr = Any  # SymPy has no type annotations
 
@@ -57,6 +58,17 @@ class stop_gradient(sympy.Function):  # type: ignore[misc]
         return self.args[0]._eval_evalf(prec)
 
 
+class Maximum(ExprWithLimits):  # type: ignore[misc]
+    """The largest value of an expression over integer ranges, written as a `Sum` is: Maximum(x[i], (i, 0, N - 1))."""
+
+    def _latex(self, printer: Any) -> str:
+        ranges = (
+            rf"{printer._print(low)} \le {printer._print(index)} \le {printer._print(high)}"
+            for index, low, high in self.limits
+        )
+        return rf"\max_{{{', '.join(ranges)}}} \left({printer._print(self.function)}\right)"
+
+
 _SAME_NAME = ("exp", "log", "erf", "sign", "floor", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
 SYMPY_FUNCTIONS: dict[str, Any] = {
     **{name: getattr(sympy, name) for name in _SAME_NAME},
@@ -84,7 +96,6 @@ _SPELLED_OUT: dict[Any, Callable[..., Expr]] = {
     # At zero the step is 0, as the slope of ReLU is.
     sympy.Heaviside: lambda x, at_zero=None: build.guard("<", 0, x),
     sympy.KroneckerDelta: lambda i, j: build.guard("==", i, j),
-    sympy.Add: build.add,
     sympy.Mul: build.mul,
     sympy.Pow: build.power,
 }
@@ -130,6 +141,9 @@ def scalar_from_sympy(root: SymPyExpr, other: Callable[[SymPyExpr], Expr]) -> Ex
             return build.lift(int(bool(node)))
         if node in (sympy.pi, sympy.E):
             return Pi() if node is sympy.pi else build.call("exp", 1)
+        if node.is_Add:
+            # SymPy forgets the order of terms. People write the one with the most indices first: xW + b.
+            return build.add(*sorted(map(visit, node.as_ordered_terms()), key=lambda term: -len(term.free)))
         if node.func in (sympy.Max, sympy.Min):
             return reduce(lambda left, right: build.call(_NAMES[node.func], left, right), map(visit, node.args))
         if node.func in _NAMES:
@@ -163,3 +177,16 @@ def scalar_from_sympy(root: SymPyExpr, other: Callable[[SymPyExpr], Expr]) -> Ex
         return build.add(*terms)
 
     return visit(root)
+
+
+def expanded(expression: Expr) -> Expr:
+    """A subscript or a size multiplied out, with like terms collected: 2(i + 1) − 1 is 2i + 1."""
+    leaves: dict[Expr, SymPyExpr] = {}
+
+    def leaf(node: Expr) -> SymPyExpr:
+        whole = isinstance(node, Index | Size) or None
+        return leaves.setdefault(node, sympy.Symbol(f"x{len(leaves):04d}", integer=whole))
+
+    result = sympy.expand(scalar_to_sympy(expression, leaf))
+    nodes = {symbol: node for node, symbol in leaves.items()}
+    return scalar_from_sympy(result, nodes.__getitem__)
