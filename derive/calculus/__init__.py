@@ -1,0 +1,1 @@
+"""The one differentiator (`reverse`, `derivative`) and the prover (`prove`), on index notation."""

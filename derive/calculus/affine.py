@@ -1,0 +1,117 @@
+"""Subscripts and limits as sums of products of atoms, such as f·P + 2i − 1.
+
+An atom is anything but a number, a sum or a product: an index, a size, an entry of a tensor, a floor.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import lru_cache, reduce
+
+from derive.calculus.fingerprints import fingerprint
+from derive.ir.build import add, call, mul
+from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow
+from derive.ir.validate import is_integer
+
+Term = tuple[Expr, ...]  # a product of atoms; the empty one is the number 1
+Form = Mapping[Term, int | Fraction]
+
+MAX_EXPANDED_POWER = 4
+MAX_TERMS = 64  # a product that would have more is an atom
+
+
+@lru_cache(maxsize=1 << 14)
+def form(expression: Expr) -> Form:
+    match expression:
+        case Const(value=value):
+            return {(): int(value) if value.denominator == 1 else value} if value else {}
+        case Add():
+            return reduce(combined, map(form, expression.terms))
+        case Mul():
+            return _expanded(expression, expression.factors)
+        case Pow(exponent=Const(value=value)) if value in range(2, MAX_EXPANDED_POWER + 1):
+            return _expanded(expression, (expression.base,) * int(value))
+        case Call(function="floor"):
+            return _floor(form(expression.args[0]))
+    return {(expression,): 1}
+
+
+def _expanded(whole: Expr, factors: tuple[Expr, ...]) -> Form:
+    result: Form = {(): 1}
+    for factor in map(form, factors):
+        if len(result) * len(factor) > MAX_TERMS:
+            return {(whole,): 1}
+        result = product(result, factor)
+    return result
+
+
+def _floor(argument: Form) -> Form:
+    """⌊n + x⌋ = n + ⌊x⌋, so that ⌊(T − 3)/2⌋ + 1 and ⌊(T − 1)/2⌋ have one form."""
+    whole = {term: value // 1 for term, value in argument.items() if value // 1 and all(map(is_integer, term))}
+    return combined(whole, _atom(call("floor", expression_of(combined(argument, whole, -1)))))
+
+
+def _atom(expression: Expr) -> Form:
+    return form(expression) if isinstance(expression, Const) else {(expression,): 1}
+
+
+def combined(left: Form, right: Form, scale: int | Fraction = 1) -> Form:
+    """left + scale·right."""
+    result = dict(left)
+    for term, value in right.items():
+        if updated := result.get(term, 0) + scale * value:
+            result[term] = updated
+        else:
+            result.pop(term, None)
+    return result
+
+
+def product(left: Form, right: Form) -> Form:
+    result: Form = {}
+    for term, value in left.items():
+        result = combined(
+            result, {tuple(sorted(term + other, key=fingerprint)): c for other, c in right.items()}, value
+        )
+    return result
+
+
+def difference(left: Expr, right: Expr) -> Form:
+    return combined(form(left), form(right), -1)
+
+
+def coefficient(whole: Form, atom: Expr) -> Form:
+    """What the atom is multiplied by, in the terms that hold it."""
+    return {without(term, atom): value for term, value in whole.items() if atom in term}
+
+
+def without(term: Term, atom: Expr) -> Term:
+    position = term.index(atom)
+    return term[:position] + term[position + 1 :]
+
+
+def atoms_of(whole: Form) -> tuple[Expr, ...]:
+    return tuple({atom: None for term in whole for atom in term})
+
+
+def is_whole(whole: Form) -> bool:
+    return all(value.denominator == 1 for value in whole.values()) and all(map(is_integer, atoms_of(whole)))
+
+
+def solution(zero: Form, index: Index) -> Expr | None:
+    """The integer expression for the index that makes the form zero, unless finding it takes a division."""
+    slope = zero.get((index,))
+    rest = {term: value for term, value in zero.items() if term != (index,)}
+    if slope not in (1, -1) or not is_whole(rest) or any(index in atom.free for atom in atoms_of(rest)):
+        return None
+    return expression_of(combined({}, rest, -slope))
+
+
+def expression_of(whole: Form) -> Expr:
+    """Equal forms give the same expression: positive terms first, and the longer products among them."""
+    terms = sorted(whole, key=lambda term: (whole[term] < 0, -len(term), -abs(whole[term]), *map(fingerprint, term)))
+    return add(*(mul(whole[term], *term) for term in terms))
+
+
+def tidy(expression: Expr) -> Expr:
+    return expression if isinstance(expression, Index | Const) else expression_of(form(expression))

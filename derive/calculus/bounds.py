@@ -1,0 +1,207 @@
+"""Whether a guard always or never holds, given the extents of indices, the domains of inputs and other guards.
+
+Each product of atoms counts as one unknown, and Fourier–Motzkin elimination looks for a contradiction. It finds
+only true ones, but not all of them, so "cannot tell" is always a possible answer.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from derive.calculus.affine import (
+    Form,
+    Term,
+    atoms_of,
+    coefficient,
+    combined,
+    difference,
+    expression_of,
+    form,
+    product,
+    without,
+)
+from derive.ir.build import ONE, ZERO, guard, mul, negated
+from derive.ir.nodes import Call, Const, Expr, Guard, Index, Pow, Ref, Size
+from derive.ir.validate import is_integer
+
+MAX_ROWS = 400  # inequalities in play at once
+MAX_BRANCHES = 4  # facts of the form "this or that" which are followed both ways
+
+
+class Row(NamedTuple):
+    """form ≥ 0, or form > 0."""
+
+    form: Form
+    strict: bool = False
+
+
+def decide(condition: Expr, given: Sequence[Guard] = ()) -> bool | None:
+    """True if the condition holds wherever the given guards do, False if it never does, and otherwise None."""
+    if not isinstance(condition, Guard):
+        return {ONE: True, ZERO: False}.get(condition)
+    if impossible((*given, negated(condition))):
+        return True
+    return False if impossible((*given, condition)) else None
+
+
+def holds(condition: Expr, given: Sequence[Guard] = ()) -> bool:
+    return impossible((*given, negated(condition))) if isinstance(condition, Guard) else condition is ONE
+
+
+def within(value: Expr, extent: Expr, given: Sequence[Guard] = ()) -> tuple[Expr, ...]:
+    """The guards that are still needed to say 0 ≤ value < extent."""
+    if isinstance(value, Index) and value.extent is extent:
+        return ()
+    return tuple(limit for limit in (guard("<=", 0, value), guard("<", value, extent)) if not holds(limit, given))
+
+
+def needed(guards: Sequence[Guard], given: Sequence[Guard] = ()) -> tuple[Guard, ...] | None:
+    """The guards without those that follow from the others, or None if they cannot all hold."""
+    if impossible((*given, *guards)):
+        return None
+    kept = list(dict.fromkeys(guards))
+    for candidate in sorted(kept, key=lambda condition: condition.op == "=="):
+        if holds(candidate, [*given, *(other for other in kept if other is not candidate)]):
+            kept.remove(candidate)
+    return tuple(kept)
+
+
+@lru_cache(maxsize=1 << 14)
+def impossible(guards: tuple[Guard, ...]) -> bool:
+    rows: list[Row] = []
+    choices: list[tuple[Row, Row]] = []
+    for condition in guards:
+        gap, reverse = difference(condition.right, condition.left), difference(condition.left, condition.right)
+        if condition.op == "!=":
+            choices.append((Row(gap, True), Row(reverse, True)))
+        else:
+            rows += [Row(gap), Row(reverse)] if condition.op == "==" else [Row(gap, condition.op == "<")]
+    stated = [*rows, *(row for row, _ in choices)]
+    rows += [bound for row in stated for bound in _scaled_ranges(row.form)]
+    terms = list({term: None for row in (*stated, *rows) for term in row.form if term})
+    for term in terms:  # the list grows, as the bounds of one term bring in others
+        facts = list(_bounds(term))
+        rows += facts
+        terms += {other: None for row in facts for other in row.form if other and other not in terms}
+        if len(term) == 1 and isinstance(atom := term[0], Call) and atom.function in ("max", "min"):
+            first, second = (Row(_toward(atom, operand, -1)) for operand in atom.args)
+            choices.append((first, second))
+    return _refuted(rows, choices[:MAX_BRANCHES])
+
+
+def _refuted(rows: list[Row], choices: list[tuple[Row, Row]]) -> bool:
+    if _contradictory(rows):
+        return True
+    return bool(choices) and all(_refuted([*rows, row], choices[1:]) for row in choices[0])
+
+
+def _toward(extreme: Call, operand: Expr, sign: int = 1) -> Form:
+    """How far a maximum lies above an operand, or a minimum below it."""
+    return combined({}, difference(extreme, operand), sign if extreme.function == "max" else -sign)
+
+
+def _bounds(term: Term) -> Iterator[Row]:
+    """What the meaning of its atoms says about a term."""
+    if len(term) > 1:
+        if all(isinstance(atom, Size | Index) for atom in term):
+            yield Row({term: 1})
+            yield from (Row({term: 1, without(term, atom): -1}) for atom in term if isinstance(atom, Size))
+        return
+    match atom := term[0]:
+        case Size():
+            yield Row({term: 1, (): -1})
+        case Index():
+            yield from (Row({term: 1}), Row(difference(atom.extent, atom), True))
+        case Guard():
+            yield from (Row({term: 1}), Row({term: -1, (): 1}))
+        case Ref(tensor=tensor):
+            low, high, strict = tensor.domain.low, tensor.domain.high, tensor.domain.strict
+            if choices := tensor.domain.choices:
+                low, high, strict = Const(min(choices)), Const(max(choices)), False
+            if low is not None:
+                yield Row(difference(atom, low), strict)
+            if high is not None:
+                yield Row(difference(high, atom), strict)
+        case Call(function="max" | "min"):
+            yield from (Row(_toward(atom, operand)) for operand in atom.args)
+        case Call(function="floor"):
+            numerator, divisor = _as_quotient(form(atom.args[0]))
+            remainder = combined(numerator, product(divisor, {term: 1}), -1)
+            yield from (Row(remainder), Row(combined(divisor, remainder, -1), True))
+            if all(isinstance(part, Size | Index) for part in atoms_of(numerator)) and min(numerator.values()) > 0:
+                yield Row({term: 1})
+
+
+def _as_quotient(whole: Form) -> tuple[Form, Form]:
+    """A numerator and a positive divisor, which is 1 unless every term is divided by one size."""
+    for atom in atoms_of(whole):
+        match atom:
+            case Pow(base=Size() as size, exponent=Const(value=-1)) if all(atom in term for term in whole):
+                return coefficient(whole, atom), form(size)
+    return whole, {(): 1}
+
+
+def _scaled_ranges(whole: Form) -> Iterator[Row]:
+    """The range of each index, times what multiplies it: from f ≤ F − 1 comes f·P ≤ F·P − P."""
+    indices = [atom for atom in atoms_of(whole) if isinstance(atom, Index)]
+    for index in indices:
+        slope = coefficient(whole, index)
+        if not atoms_of(slope) or any(atom.free for atom in atoms_of(slope)):
+            continue
+        # That an index exists says that its extent is positive, which may be all that is known of the slope.
+        exist = [Guard("<=", ZERO, other) for other in indices]
+        for stride in (slope, combined({}, slope, -1)):
+            if holds(guard("<=", 0, expression_of(stride)), exist):
+                yield Row(product(stride, form(index)))
+                yield Row(product(stride, combined(difference(index.extent, index), {(): -1})))
+
+
+def _contradictory(rows: Iterable[Row]) -> bool:
+    pending = _tightened(rows)
+    while pending is not None and 0 < len(pending) <= MAX_ROWS:
+        signs: dict[Term, tuple[list[Row], list[Row]]] = {}
+        for row in pending:
+            for term, value in row.form.items():
+                if term:
+                    signs.setdefault(term, ([], []))[value < 0].append(row)
+        term = min(signs, key=lambda term: len(signs[term][0]) * len(signs[term][1]))
+        lower, upper = signs[term]
+        if len(lower) * len(upper) > MAX_ROWS:
+            return False
+        joined = _tightened(
+            Row(combined(combined({}, a.form, -b.form[term]), b.form, a.form[term]), a.strict or b.strict)
+            for a in lower
+            for b in upper
+        )
+        pending = None if joined is None else [row for row in pending if term not in row.form] + joined
+    return pending is None
+
+
+def _tightened(rows: Iterable[Row]) -> list[Row] | None:
+    """The distinct rows that have unknowns, in lowest terms, or None if one without any is false.
+
+    Among integers x > 0 is x − 1 ≥ 0, and 2x − 1 ≥ 0 is x − 1 ≥ 0 too.
+    """
+    distinct: dict[object, Row] = {}
+    for whole, strict in rows:
+        constant = whole.get((), 0)
+        slopes = {term: value for term, value in whole.items() if term}
+        if not slopes:
+            if constant < 0 or (strict and not constant):
+                return None
+            continue
+        if all(map(_is_whole_term, slopes)):
+            scale = math.lcm(*(value.denominator for value in whole.values()))
+            divisor = math.gcd(*(int(value * scale) for value in slopes.values()))
+            whole = {term: value * scale // divisor for term, value in slopes.items()}
+            whole[()], strict = (constant * scale - strict) // divisor, False
+        distinct[frozenset(whole.items()), strict] = Row(whole, strict)
+    return list(distinct.values())
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_whole_term(term: Term) -> bool:
+    return is_integer(mul(*term))

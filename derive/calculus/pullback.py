@@ -1,0 +1,149 @@
+"""Reverse mode inside one definition: from the cotangent of a tensor to that of a tensor which it uses.
+
+A cotangent is carried down the expression as a product, so sums and quotients are never multiplied out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import lru_cache
+
+from derive.calculus.budget import Budget
+from derive.calculus.deltas import contract, is_delta
+from derive.calculus.matching import recognise
+from derive.calculus.slopes import base_slope, call_slope, exponent_slope, reduction_slope
+from derive.ir.build import ZERO, factors_of, fresh, guard, mul, neg, power
+from derive.ir.nodes import (
+    Add,
+    Call,
+    Const,
+    Det,
+    Expr,
+    Guard,
+    Index,
+    Inverse,
+    Mul,
+    Pow,
+    Reduce,
+    Ref,
+    Sum,
+    Tensor,
+    Unknown,
+)
+from derive.ir.walk import substitute
+
+MAX_STEPS = 20_000  # nodes visited in one definition
+
+Scope = tuple[Index, ...]
+
+
+def slots(tensor: Tensor, role: str = "entry") -> Scope:
+    """Indices for the axes of a tensor, whose names no author can use."""
+    return tuple(Index(f"#{role}", extent, axis) for axis, extent in enumerate(tensor.shape))
+
+
+@lru_cache(maxsize=1 << 12)
+def pullback(tensor: Tensor, cotangent: Expr, operand: Tensor, reuse: bool) -> tuple[Expr, ...]:
+    """The terms that the tensor adds to the operand's cotangent. Each is written in the `slots` of its own tensor.
+
+    With `reuse`, the tensor is named wherever its own value is needed.
+    """
+    definition = tensor.definition
+    assert definition is not None
+    seed = substitute(cotangent, dict(zip(slots(tensor), definition.indices, strict=True)))
+    terms = []
+    for read, weight, scope in _reads(definition.body, seed, definition.indices, operand, Budget(MAX_STEPS)):
+        deltas = (guard("==", slot, subscript) for slot, subscript in zip(slots(operand), read.at, strict=True))
+        weight = recognise(weight, tensor) if reuse else weight
+        term = contract(scope, mul(*deltas, _merged_powers(weight)), keep_scatters=True)
+        terms.append(_cancelled_under_deltas(_merged_powers(term)))
+    return tuple(term for term in terms if term is not ZERO)
+
+
+def _reads(
+    node: Expr, weight: Expr, scope: Scope, operand: Tensor, budget: Budget
+) -> Iterator[tuple[Ref, Expr, Scope]]:
+    """Each read of the operand, with the cotangent that reaches it and the indices that are bound there."""
+    budget.spend()
+    if isinstance(node, Ref):
+        if node.tensor is operand:
+            yield node, weight, scope
+    elif weight is not ZERO and operand in real_operands(node):
+        for child, slope, bound in _slopes(node, scope):
+            yield from _reads(child, mul(weight, slope), scope + bound, operand, budget)
+
+
+@lru_cache(maxsize=1 << 14)
+def real_operands(node: Expr) -> tuple[Tensor, ...]:
+    """The tensors that the node reads outside subscripts and guards, where a small change can be felt."""
+    if isinstance(node, Ref):
+        return () if node.tensor.domain.integer else (node.tensor,)
+    children = () if isinstance(node, Guard) else node.children
+    return tuple({tensor: None for child in children for tensor in real_operands(child)})
+
+
+def _slopes(node: Expr, scope: Scope) -> Iterator[tuple[Expr, Expr, Scope]]:
+    """Each operand of the node, the slope by it, and the indices that tell its instances apart."""
+    match node:
+        case Add():
+            yield from ((term, mul(), ()) for term in node.terms)
+        case Mul(factors=factors):
+            yield from ((factor, mul(*factors[:k], *factors[k + 1 :]), ()) for k, factor in enumerate(factors))
+        case Pow():
+            yield from ((node.base, base_slope(node), ()), (node.exponent, exponent_slope(node), ()))
+        case Call():
+            yield from ((argument, call_slope(node, position), ()) for position, argument in enumerate(node.args))
+        case Sum():
+            indices, (body,) = _apart(node, scope)
+            yield body, mul(), indices
+        case Reduce():
+            indices, (body, *guards) = _apart(node, scope)
+            yield body, reduction_slope(Reduce(node.op, indices, body, tuple(guards))), indices
+        case Det():  # Jacobi's formula
+            (i, j), (body,) = _apart(node.matrix, scope)
+            yield body, mul(node, Inverse(node.matrix, j, i)), (i, j)
+        case Inverse(matrix=matrix):  # d(A⁻¹) = −A⁻¹ dA A⁻¹
+            (i, j), (body,) = _apart(matrix, scope)
+            yield body, neg(mul(Inverse(matrix, node.row, i), Inverse(matrix, j, node.column))), (i, j)
+        case Unknown():
+            for position, argument in enumerate(node.args):
+                indices, (body,) = _apart(argument, scope)
+                by = (*node.by, (position, indices))
+                yield body, Unknown(node.name, node.args, node.at, by, node.positive), indices
+        case _:
+            raise TypeError(f"no rule to differentiate {type(node).__name__}")
+
+
+def _apart(binder: Expr, scope: Scope) -> tuple[Scope, Sequence[Expr]]:
+    """The indices and children of a binder, renamed where the scope has one of them already."""
+    names: dict[Index, Index] = {}
+    for index in binder.bound:
+        names[index] = fresh(index, (*scope, *binder.bound, *names.values())) if index in scope else index
+    return tuple(names.values()), [substitute(child, names) for child in binder.children]
+
+
+def _merged_powers(product: Expr) -> Expr:
+    """u·u² as u³, and u/u as 1."""
+    exponents: dict[Expr, Fraction] = {}
+    for factor in factors_of(product):
+        match factor:
+            case Pow(base=base, exponent=Const(value=exponent)) if not isinstance(base, Guard):
+                exponents[base] = exponents.get(base, Fraction(0)) + exponent
+            case _:
+                exponents[factor] = Fraction(1) if isinstance(factor, Guard) else exponents.get(factor, Fraction(0)) + 1
+    return mul(*(power(base, exponent) for base, exponent in exponents.items()))
+
+
+def _cancelled_under_deltas(product: Expr) -> Expr:
+    """[j == y]·p[j]/p[y] as [j == y]."""
+    factors = list(factors_of(product))
+    for delta in filter(is_delta, factors_of(product)):
+        index, value = delta.children
+        if not isinstance(index, Index):
+            continue
+        for factor in [factor for factor in factors if index in factor.free]:
+            if (reciprocal := power(substitute(factor, {index: value}), -1)) in factors and reciprocal is not factor:
+                factors.remove(factor)
+                factors.remove(reciprocal)
+    return mul(*factors)
