@@ -15,11 +15,12 @@ from typing import Literal
 
 Font = Literal["", "bold", "cal", "bb", "sf", "frak"]
 BracketKind = Literal["(", "[", "{", "|", "||", "<", "floor", "ceil", "group"]
+BigOperatorKind = Literal["sum", "prod", "int", "lim", "max", "min", "argmax", "argmin"]
 
 
 @dataclass(frozen=True)
 class Node:
-    """`start` and `end` are offsets into the span's text. What a macro produced has the offsets of the macro's use."""
+    """`start` and `end` are offsets into the span's text. What a macro produced has the offsets of its use."""
 
     start: int = field(default=0, compare=False, repr=False, kw_only=True)
     end: int = field(default=0, compare=False, repr=False, kw_only=True)
@@ -132,9 +133,9 @@ class Relation(Node):
 
 @dataclass(frozen=True)
 class BigOperator(Node):
-    r"""`\sum`, `\prod`, `\int`, `\lim`, or `\max`, `\min`, `\arg\max` with a subscript: a factor with no operand yet."""
+    r"""`\sum`, `\prod`, `\int`, `\lim`, or `\max`, `\min`, `\arg\max` with a subscript. It has no operand yet."""
 
-    op: Literal["sum", "prod", "int", "lim", "max", "min", "argmax", "argmin"]
+    op: BigOperatorKind
     lower: Node | None = None
     upper: Node | None = None
 
@@ -169,7 +170,7 @@ class Matrix(Node):
 
 @dataclass(frozen=True)
 class Cases(Node):
-    r"""`cases`, or a grid after `\left\{`. Words such as "if" are gone, and a case with words alone has no condition."""
+    r"""`cases`, or a grid after `\left\{`. Words such as "if" are gone; a case with words alone has no condition."""
 
     values: tuple[Node, ...]
     conditions: tuple[Node | None, ...]
@@ -189,8 +190,8 @@ class Statement(Node):
 
     A span holds several where rows, commas, `\quad` or words part them. A row that starts with a relation or an
     operator goes on with the row above. Relations: "=", ":=" (also `\equiv`, `\triangleq`, a "def" above), "!=", "<",
-    "<=", ">", ">=", "in", "notin", "approx" (also `\simeq`, `\propto`), "sim", "gets" (also `+=`), "to" (also `\mapsto`),
-    ":", "succ", "succeq", and "other".
+    "<=", ">", ">=", "in", "notin", "approx" (also `\simeq`, `\propto`), "sim", "gets" (also `+=`), "to" (also
+    `\mapsto`), ":", "succ", "succeq", and "other".
     """
 
     sides: tuple[Node, ...]

@@ -1,0 +1,79 @@
+"""Read the cells of a grid as a matrix or as cases."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from derive.latex import vocabulary
+from derive.latex.atoms import INFIXES, LAYOUT, Atom, extent, has_relation, split, visible
+from derive.latex.syntax import Bracket, Cases, Dots, Matrix, Node
+from derive.latex.tokens import UnreadableError
+
+Parse = Callable[[Sequence[Atom]], Node]
+
+
+def read_grid(grid: Atom, parse: Parse) -> Node:
+    rows = [row for row in split(grid.parts[0], "row") if visible(row)]
+    where = extent(grid, grid)
+    if not rows:
+        raise UnreadableError(f"`{grid.text}` is empty")
+    if grid.text in vocabulary.CASES:
+        cases = [_case(row) for row in rows]
+        values = tuple(parse(value) for value, _ in cases)
+        return Cases(values, tuple(parse(condition) if condition else None for _, condition in cases), **where)
+    matrix = Matrix(tuple(_matrix_row(row, parse) for row in rows), **where)
+    if grid.text in ("vmatrix", "Vmatrix"):
+        return Bracket("|" if grid.text == "vmatrix" else "||", matrix, **where)
+    return matrix
+
+
+def _matrix_row(row: list[Atom], parse: Parse) -> tuple[Node, ...]:
+    cells = [_trim(cell) for cell in split(row, "cell")]
+    if any(len(cell) == 1 and cell[0].kind == "dots" for cell in cells):
+        # Beside an ellipsis, an empty cell is part of what is left out.
+        return tuple(parse(cell) if cell else Dots(**extent(row[0], row[-1])) for cell in cells)
+    return tuple(parse(cell) for cell in cells if cell)
+
+
+def _case(row: list[Atom]) -> tuple[list[Atom], list[Atom]]:
+    """A row's value and its condition. The value ends at the first break that no operator bridges."""
+    row = _trim(row)
+    for position, atom in enumerate(row):
+        if position and _ends_value(atom, row[position - 1], row[position + 1 : position + 2]):
+            return _trim(row[:position]), _condition(row[position:])
+    if len(row) > 1 and row[-1].matches("bracket", "(") and has_relation(row[-1].parts[0]) and row[-2].kind == "space":
+        return row[:-1], _condition(row[-1:])
+    return row, []
+
+
+def _ends_value(atom: Atom, before: Atom, after: list[Atom]) -> bool:
+    if before.kind in INFIXES:
+        return False
+    if atom.kind == "cell":
+        return not (after and after[0].matches("relation", "="))
+    return atom.kind in ("separator", "text") or (atom.kind == "space" and len(atom.text) > 1)
+
+
+def _condition(atoms: list[Atom]) -> list[Atom]:
+    """The mathematics of a condition, with a comma for each "and"."""
+    atoms = [atom for atom in _trim(atoms) if atom.kind not in LAYOUT]
+    if len(atoms) == 1 and atoms[0].matches("bracket", "("):
+        atoms = visible(atoms[0].parts[0])
+    while atoms and atoms[0].kind in ("text", "separator"):
+        atoms = atoms[1:]
+    while atoms and atoms[-1].kind in ("text", "separator", "stop"):
+        atoms = atoms[:-1]
+    if len(atoms) == 1 and atoms[0].matches("bracket", "("):
+        atoms = visible(atoms[0].parts[0])
+    if not has_relation(atoms) and all(atom.kind in ("word", "stop") for atom in atoms):
+        return []
+    for atom in atoms:
+        if atom.kind == "text" and atom.text.strip(" ,") != "and":
+            raise UnreadableError(f"a condition says `{atom.text.strip()}` in words")
+    return [atom._replace(kind="separator", text=",") if atom.kind == "text" else atom for atom in atoms]
+
+
+def _trim(atoms: list[Atom]) -> list[Atom]:
+    """Without spacing and punctuation at either end."""
+    kept = [position for position, atom in enumerate(atoms) if atom.kind not in {*LAYOUT, "separator", "stop"}]
+    return atoms[kept[0] : kept[-1] + 1] if kept else []

@@ -1,0 +1,186 @@
+"""Join the atoms that a reader takes as one: letters into words, digits into numbers, `:` and `=` into `:=`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from derive.latex import vocabulary
+from derive.latex.atoms import OPERAND_ENDS, Atom, Kind, fuse
+from derive.latex.syntax import Font
+from derive.latex.tokens import Token
+
+_PAIRS: dict[tuple[str, str], tuple[Kind, str]] = {
+    (":", "="): ("relation", ":="),
+    ("=", ":"): ("relation", ":="),
+    ("=", "="): ("relation", "="),
+    ("<", "="): ("relation", "<="),
+    (">", "="): ("relation", ">="),
+    ("=", ">"): ("implies", ""),
+    ("-", ">"): ("relation", "to"),
+    ("+", "="): ("relation", "gets"),
+    ("-", "="): ("relation", "gets"),
+    ("*", "="): ("relation", "gets"),
+    ("`!` is not understood here", "="): ("relation", "!="),
+    (".", "*"): ("operator", "odot"),
+    (".", "/"): ("operator", "oslash"),
+    ("arg", "max"): ("word", "argmax"),
+    ("arg", "min"): ("word", "argmin"),
+}
+_NUMBER = re.compile(r"(\d+(\.\d+)?|\.\d+)(e-\d\d?(?!\d))?")
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*")
+_EMBEDDED = re.compile(
+    rf"(.{{0,2}}?)((?i:{'|'.join(sorted(vocabulary.EMBEDDED_FUNCTIONS, key=lambda name: (-len(name), name)))}))(.{{0,2}})"
+)
+
+
+def join_atoms(atoms: Sequence[Atom], in_script: bool, seal: bool = False) -> list[Atom]:
+    """With `seal`, what comes out will not join its neighbours when it is spliced into a longer list."""
+    joined: list[Atom] = []
+    position = 0
+    while position < len(atoms):
+        atom = atoms[position]
+        previous = joined[-1] if joined else None
+        run = [atom]
+        if _is_loose_letter(atom):
+            run = _letters(atoms, position)
+            following = atoms[position + len(run) : position + len(run) + 1]
+            joined += _words(run, in_script, called=any(after.matches("open", "(", "[") for after in following))
+        elif atom.kind in ("number", "stop") and (run := _number(atoms, position, previous)):
+            joined.append(fuse("number", "".join(piece.text for piece in run), run))
+        elif atom.kind == "stop" and len(run := _stops(atoms, position)) > 1:
+            joined.append(fuse("dots", "", run))
+        elif previous and (pair := _pair(previous, atom)):
+            joined[-1] = fuse(*pair, [previous, atom])
+        else:
+            joined.append(atom)
+        position += len(run) or 1
+    return [atom._replace(sealed=True) for atom in joined] if seal else joined
+
+
+def text_atom(tokens: Sequence[Token], font: Font) -> list[Atom]:
+    """What a piece of text is: a space, a letter, a number, a word or prose. The last token only closes it."""
+    written = "".join(" " * token.spaced + _spelling(token) for token in tokens[:-1]) + " " * tokens[-1].spaced
+    name = written.strip()
+    start, end = tokens[0].start, tokens[max(len(tokens) - 2, 0)].end
+    kind: Kind = "text"
+    if not name:
+        return [Atom("space", " ", start, end)] if written else []
+    if name in (",", ";", ":", "."):
+        kind = "stop" if name == "." else "separator"
+    elif _NUMBER.fullmatch(name):
+        kind = "number"
+    elif name in vocabulary.LETTERS or (len(name) == 1 and name.isascii() and name.isalpha()):
+        kind = "letter"
+    elif _is_differential(name) and name == written:
+        return [Atom("letter", "d", start, end), Atom("letter" if len(name) == 2 else "word", name[1:], start, end)]
+    elif name.lower() in vocabulary.FUNCTION_WORDS or (_NAME.fullmatch(written) and not _is_prose_word(name)):
+        kind, font = "word", ""
+    return [Atom(kind, written if kind == "text" else name, start, end, font=font)]
+
+
+def is_name(text: str) -> bool:
+    return bool(_NAME.fullmatch(text)) and not _is_prose_word(text)
+
+
+def _is_prose_word(word: str) -> bool:
+    return word.lower() in vocabulary.LINKING_WORDS or word.lower() in vocabulary.OTHERWISE or word == "or"
+
+
+def _spelling(token: Token) -> str:
+    if token.text in vocabulary.SPACES:
+        return " "
+    if token.text in ("{", "}") or token.text in vocabulary.IGNORED or token.text in vocabulary.TEXTS:
+        return ""
+    return "" if token.text in vocabulary.STYLE_SWITCHES else token.text.replace(r"\_", "_")
+
+
+def _pair(first: Atom, second: Atom) -> tuple[Kind, str] | None:
+    if first.kind == second.kind and first.kind in ("space", "text", "dots"):
+        return first.kind, first.text + second.text
+    if "text" in (first.kind, second.kind) or (second.spaced and first.text not in ("arg", ":", "+")):
+        return None
+    return _PAIRS.get((first.text, second.text))
+
+
+def _is_loose_letter(atom: Atom) -> bool:
+    return atom.kind == "letter" and len(atom.text) == 1 and not atom.sealed
+
+
+def _letters(atoms: Sequence[Atom], start: int) -> list[Atom]:
+    """The letters that are written with nothing between them."""
+    first = atoms[start]
+    end = start + 1
+    while end < len(atoms):
+        atom = atoms[end]
+        if not _is_loose_letter(atom) or atom.spaced or (atom.font, atom.upright) != (first.font, first.upright):
+            break
+        end += 1
+    return list(atoms[start:end])
+
+
+def _words(run: list[Atom], in_script: bool, called: bool) -> list[Atom]:
+    if len(run) == 1:
+        return run
+    text = "".join(atom.text for atom in run)
+    if run[0].upright and _is_differential(text):
+        return [run[0], *_words(run[1:], in_script, called)]
+    if not in_script and len(text) > 1 and text.lower() in ("if", "for", "where", "otherwise", "else", "when", "and"):
+        return [fuse("text", f" {text} ", run)]
+    if run[0].upright or _is_known_word(text, in_script, called):
+        return [_word(run)]
+    if not in_script and text[0] == "d" and _is_known_word(text[1:], in_script, called):
+        return [run[0], _word(run[1:])]
+    match = _EMBEDDED.fullmatch(text)
+    if match and (called or not in_script) and not (called and match[3]) and not match[2].isupper():
+        start, end = match.span(2)
+        return [*run[:start], _word(run[start:end]), *run[end:]]
+    if called and not in_script and len(text) >= 4 and re.search("[aeiou]", text):
+        return [_word(run)]
+    return run
+
+
+def _word(run: list[Atom]) -> Atom:
+    return fuse("word", "".join(atom.text for atom in run), run)._replace(font="")
+
+
+def _is_differential(text: str) -> bool:
+    return len(text) > 1 and text[0] == "d" and text.isalpha() and (len(text) == 2 or text[1].isupper())
+
+
+def _is_known_word(text: str, in_script: bool, called: bool) -> bool:
+    """Short runs are also products of matrices and lists of indices, so they need more evidence."""
+    if text.lower() not in vocabulary.WORDS:
+        return False
+    if called or len(text) > 3:
+        return True
+    if len(text) == 3:
+        return not text.isupper() or text == "MSE"
+    return text == "Tr" or (text == "ln" and not in_script)
+
+
+def _number(atoms: Sequence[Atom], start: int, previous: Atom | None) -> list[Atom]:
+    if atoms[start].sealed or (atoms[start].kind == "stop" and previous and previous.kind in {*OPERAND_ENDS, "close"}):
+        return []
+    end = start + 1
+    while end < len(atoms) and _continues_number(atoms[end - 1], atoms[end]):
+        end += 1
+    match = _NUMBER.match("".join(atom.text for atom in atoms[start:end]))
+    return list(atoms[start : start + match.end()]) if match and len(atoms[start].text) == 1 else []
+
+
+def _continues_number(previous: Atom, atom: Atom) -> bool:
+    if atom.spaced or atom.sealed or len(atom.text) != 1:
+        return False
+    if atom.kind == "stop":
+        return previous.kind == "number"
+    return (
+        atom.kind == "number" or (previous.kind == "number" and atom.text == "e") or previous.text + atom.text == "e-"
+    )
+
+
+def _stops(atoms: Sequence[Atom], start: int) -> list[Atom]:
+    end = start
+    while end < len(atoms) and atoms[end].kind == "stop":
+        end += 1
+    return list(atoms[start:end])
