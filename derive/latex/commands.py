@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -41,6 +42,8 @@ _PLAIN = {
     **_table("over", {r"\over": ""}),
     **_table("error", {command: rf"`{command}` is not supported" for command in vocabulary.UNSUPPORTED}),
 }
+_LENGTH = re.compile(r"(\d*\.?\d{1,9})([a-z]+)")
+_POINTS = {"em": 10.0, "ex": 4.3, "mm": 2.8, "cm": 28.5, "in": 72.3}
 _NEGATIONS = {"=": "!=", "in": "notin"}
 
 
@@ -224,7 +227,13 @@ class _Reader:
         self.stream.accept("*")
         self.stream.option()
         self.stream.argument()
-        return self.made(token, "space", " " * vocabulary.WIDE) if token.text == r"\hspace" else []
+        return []
+
+    def space(self, token: Token, style: _Style) -> list[Atom]:
+        self.stream.accept("*")
+        length = _LENGTH.fullmatch(self.stream.name())
+        is_wide = length and float(length[1]) * _POINTS.get(length[2], 1) >= _POINTS["em"]
+        return self.made(token, "space", " " * (vocabulary.WIDE if is_wide else 1))
 
     def decorated(self, token: Token, style: _Style) -> list[Atom]:
         self.stream.option()
@@ -248,7 +257,12 @@ class _Reader:
             atoms += self.made(token, "_" if token.text == r"\underset" else "^", "", remark)
         elif len(atoms) == 1 and atoms[0].matches("relation", "="):
             return self.made(token, "relation", _remarked_equality(remark))
-        elif len(atoms) == 1 and atoms[0].kind == "letter" and len(remark) == 1 and remark[0].kind != "text":
+        elif (
+            len(atoms) == 1
+            and atoms[0].kind == "letter"
+            and len(remark) == 1
+            and remark[0].kind not in ("text", "word")
+        ):
             return self.made(token, "error", f"the accent that `{token.text}` makes is not understood")
         return self.contents(token, atoms, style)
 
@@ -333,6 +347,7 @@ _COMMANDS: dict[str, Callable[[_Reader, Token, _Style], list[Atom]]] = {
     "{": _Reader.group,
     r"\begin": _Reader.environment,
     r"\sqrt": _Reader.root,
+    r"\hspace": _Reader.space,
     r"\not": _Reader.negated,
     r"\substack": _Reader.stack,
     **dict.fromkeys(("^", "_", r"\unicodesuper", r"\unicodesub"), _Reader.script),

@@ -124,12 +124,13 @@ class _Parser:
 
     def product(self) -> Node:
         start = self.position
-        factors, operators = [self.factor()], []
+        factors, operators = [self.factor()], list[str]()
         while True:
             atom = self.peek()
             if atom.kind == "bar" and self.peek(1).kind == "_":
                 body = _product(factors, operators, self.since(start))
                 self.take()
+                self.deepen()
                 at = self.inner(self.take().parts[0], in_script=True)
                 factors, operators = [Evaluated(body, at, **self.since(start))], []
             elif atom.kind in OPERANDS or (self.in_script and self.at_placeholder()):
@@ -222,6 +223,8 @@ class _Parser:
             return replace(body, **where)
         if atom.text in ("(", "[") and body and len(contents) == 1 and contents[0].matches("grid", "array", "matrix"):
             return replace(body, **where)
+        if atom.text == "|" and isinstance(body, Bracket) and body.kind == "|":
+            return Bracket("||", body.body, **where)
         if atom.text in ("([", "[("):
             return Bracket(cast(BracketKind, atom.text[0]), body, half_open=True, **where)
         return Bracket(cast(BracketKind, atom.text), body, **where)
@@ -278,6 +281,8 @@ def _as_operator(node: Node) -> Node:
             return BigOperator(op, lower, upper, **where)
         case Scripted(Symbol(name), lower, upper, 0) if lower and name in _LIMITED_WORDS:
             return BigOperator(cast(BigOperatorKind, name), lower, upper, **where)
-        case Scripted(Symbol(name, ""), Relation() as lower, upper, 0) if name in _GREEK_OPERATORS:
+        case Scripted(Symbol(name, ""), Relation() | Listing((Relation(), *_)) as lower, upper, 0) if (
+            name in _GREEK_OPERATORS
+        ):
             return BigOperator(_GREEK_OPERATORS[name], lower, upper, **where)
     return derivatives.from_symbol(node, where) or node

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from derive.latex import vocabulary
-from derive.latex.atoms import INFIXES, LAYOUT, OPERAND_ENDS, OPERANDS, SCRIPTS, Atom, has_relation, visible
+from derive.latex.atoms import INFIXES, LAYOUT, OPERAND_ENDS, OPERANDS, SCRIPTS, Atom, flatten, has_relation, visible
 from derive.latex.words import is_name
 
 
@@ -31,6 +31,7 @@ class _Piece:
     atoms: list[Atom] = field(default_factory=list)
     column: int = 0
     new_row: bool = False
+    new_cell: bool = False
     width: int = 0
     comma: bool = False
     implied: bool = False
@@ -45,7 +46,7 @@ class _Piece:
 
 
 def find_chains(atoms: Sequence[Atom]) -> list[Chain]:
-    pieces = _join_lists(_cut(_open_systems(atoms)))
+    pieces = _join_lists(_cut(_mark_implications(_open_systems(atoms))))
     chains: list[Chain] = []
     heads: list[Chain] = []  # the statements that a later row may go on with
     current: Chain | None = None
@@ -65,7 +66,7 @@ def find_chains(atoms: Sequence[Atom]) -> list[Chain]:
             chains += [Chain(condition, row, piece.column, implied=False) for condition in _conditions_in(piece)]
             continue
         beside = bool(chains) and not piece.new_row
-        if beside and _is_comment(piece):
+        if (beside and _is_comment(piece)) or (chains and piece.prose and piece.column and not piece.has_relation):
             continue
         if not beside:
             row, heads = len(chains) and row + 1, []
@@ -95,6 +96,22 @@ def _open_systems(atoms: Sequence[Atom]) -> list[Atom]:
     return opened
 
 
+def _mark_implications(atoms: list[Atom]) -> list[Atom]:
+    """A plain arrow between two equations says that one follows from the other. One before prose only points."""
+    marked = list(atoms)
+    relations = [position for position, atom in enumerate(atoms) if atom.kind == "relation"]
+    for before, position, after in zip(relations, relations[1:], [*relations[2:], None], strict=False):
+        following = _next_shown(atoms, position)
+        if not atoms[position].matches("relation", "to", "gets") or atoms[before].text != "=" or not following:
+            continue
+        is_in_row = after and not any(atom.kind in ("row", "separator") for atom in atoms[position:after])
+        if following.kind == "text":
+            marked[position] = atoms[position]._replace(kind="space", text=" " * vocabulary.WIDE)
+        elif atoms[position].text == "to" and after and is_in_row and atoms[after].text == "=":
+            marked[position] = atoms[position]._replace(kind="implies")
+    return marked
+
+
 def _cut(atoms: list[Atom]) -> list[_Piece]:
     pieces = [_Piece(new_row=True)]
     column = 0
@@ -120,6 +137,7 @@ def _cut(atoms: list[Atom]) -> list[_Piece]:
             pieces.append(piece)
         column = 0 if atom.kind == "row" else column + (atom.kind == "cell")
         piece.column = column
+        piece.new_cell |= atom.kind == "cell"
         if atom.kind == "row":
             piece.new_row, piece.comma, piece.width = True, False, 0
         elif atom.kind == "implies":
@@ -160,8 +178,8 @@ def _is_prose(atom: Atom, piece: _Piece, last: Atom | None, following: Atom | No
         return True
     if is_used and is_name(atom.text.strip()):
         return False
-    if last is None:
-        return not (is_used and following and following.kind != "bracket" and not piece.column)
+    if last is None or (last.kind not in INFIXES and piece.width >= vocabulary.WIDE and not piece.atoms):
+        return not (is_used and following and following.kind != "bracket" and atom.text.strip()[-1].isalnum())
     return last.kind not in INFIXES or (following is not None and following.kind in OPERANDS and not is_used)
 
 
@@ -172,7 +190,7 @@ def _mend(pieces: list[_Piece]) -> list[_Piece]:
         previous = mended[-1] if mended else None
         if previous and previous.atoms and piece.atoms and not piece.is_parted and _is_only_spacing(previous, piece):
             previous.atoms += piece.atoms
-            previous.aligned |= piece.column > previous.column and piece.atoms[0].kind == "relation"
+            previous.aligned |= piece.new_cell and piece.atoms[0].kind == "relation"
             previous.has_relation |= piece.has_relation
         else:
             mended.append(piece)
@@ -185,12 +203,22 @@ def _is_only_spacing(previous: _Piece, piece: _Piece) -> bool:
         return True
     if piece.width >= vocabulary.WIDE:
         is_left_side = not previous.has_relation and (previous.atoms[0].kind != "sign" or previous.column == 0)
-        return first.kind == "relation" and is_left_side and not _is_remark(previous)
+        if first.kind == "relation":
+            return is_left_side and not _is_remark(previous)
+        return not piece.new_cell and _is_factor(piece)
     if first.kind in INFIXES:
         return True
     if _is_tag(piece) or (_is_remark(piece) and previous.atoms[-1].font not in ("bb", "bold")):
         return False
     return piece.width < 2 or not (piece.has_relation and previous.has_relation)
+
+
+def _is_factor(piece: _Piece) -> bool:
+    """Whether what stands apart is too much of a formula to be a label or a shape."""
+    if piece.has_relation or piece.atoms[0].kind in INFIXES or _is_tag(piece):
+        return False
+    kinds = {atom.kind for atom in flatten(piece.atoms)}
+    return bool(kinds & {"sign", "fraction"}) and not kinds & {"relation", "text"}
 
 
 def _join_lists(pieces: list[_Piece]) -> list[_Piece]:
@@ -294,7 +322,7 @@ def _is_condition(piece: _Piece) -> bool:
 def _is_comment(piece: _Piece) -> bool:
     r"""Mathematics that belongs to the prose before it, as in `\text{the slope of } x^2`."""
     if not piece.prose:
-        return not piece.has_relation and len(piece.atoms) == 1 and piece.atoms[0].kind == "bracket"
+        return not piece.has_relation and len(piece.atoms) == 1 and piece.atoms[0].kind in ("bracket", "grid")
     if not piece.has_relation:
         return True
     words = piece.prose.lower().replace("(", " ").replace(",", " ").split()
@@ -307,7 +335,7 @@ def _compares_names(atoms: list[Atom]) -> bool:
 
 
 def _is_qualifier(piece: _Piece) -> bool:
-    if piece.implied:
+    if piece.implied or piece.aligned:
         return False
     is_range = any(atom.kind == "separator" for atom in piece.atoms)
     return bool(piece.prose) or is_range or _compares_names(piece.atoms)

@@ -166,7 +166,7 @@ IGNORED = {"$", "\\", r"\,", r"\:", r"\!", r"\>", r"\/", r"\(", r"\)", r"\[", r"
     centering noindent boldmath unboldmath"""
 )
 IGNORED_WITH_ARGUMENT = _commands(
-    "tag label color hspace vspace phantom vphantom hphantom require eqref ref cite footnote cline"
+    "tag label color vspace phantom vphantom hphantom require eqref ref cite footnote cline"
 )
 # Commands that only decorate their last argument, with the number of arguments before it.
 DECORATIONS = dict.fromkeys(
@@ -232,6 +232,7 @@ WORDS = FUNCTION_WORDS | _names(
 # Prose that ends in one of these words leads to a statement. After other prose, mathematics is part of the comment.
 LINKING_WORDS = _names("and where with for all any each every if when whenever let then so thus hence given s.t. i.e.")
 OTHERWISE = _names("otherwise else")
+BARE_PROSE = OTHERWISE | _names("if for where when and")  # prose even without `\text`
 
 # What common packages and MathJax configurations define.
 DEFAULT_MACROS = r"""

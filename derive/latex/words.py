@@ -29,9 +29,9 @@ _PAIRS: dict[tuple[str, str], tuple[Kind, str]] = {
 }
 _NUMBER = re.compile(r"(\d+(\.\d+)?|\.\d+)(e-\d\d?(?!\d))?")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*")
-_EMBEDDED = re.compile(
-    rf"(.{{0,2}}?)((?i:{'|'.join(sorted(vocabulary.EMBEDDED_FUNCTIONS, key=lambda name: (-len(name), name)))}))(.{{0,2}})"
-)
+_LONGEST_FIRST = "|".join(sorted(vocabulary.EMBEDDED_FUNCTIONS, key=lambda name: (-len(name), name)))
+_EMBEDDED = re.compile(f"(.{{0,2}}?)({_LONGEST_FIRST})(.{{0,2}})", re.IGNORECASE)
+_CALL_IN_TEXT = re.compile(r"([A-Za-z]+)\(([A-Za-z]\))?")
 
 
 def join_atoms(atoms: Sequence[Atom], in_script: bool, seal: bool = False) -> list[Atom]:
@@ -66,6 +66,11 @@ def text_atom(tokens: Sequence[Token], font: Font) -> list[Atom]:
     kind: Kind = "text"
     if not name:
         return [Atom("space", " ", start, end)] if written else []
+    if (call := _CALL_IN_TEXT.fullmatch(name)) and call[1].lower() in vocabulary.FUNCTION_WORDS:
+        argument = [Atom("letter", call[2][0], start, end), Atom("close", "(", start, end)] if call[2] else []
+        return [Atom("word", call[1], start, end), Atom("open", "(", start, end), *argument]
+    if name in ("(", ")"):
+        return [Atom("open" if name == "(" else "close", "(", start, end)]
     if name in (",", ";", ":", "."):
         kind = "stop" if name == "." else "separator"
     elif _NUMBER.fullmatch(name):
@@ -125,7 +130,7 @@ def _words(run: list[Atom], in_script: bool, called: bool) -> list[Atom]:
     text = "".join(atom.text for atom in run)
     if run[0].upright and _is_differential(text):
         return [run[0], *_words(run[1:], in_script, called)]
-    if not in_script and len(text) > 1 and text.lower() in ("if", "for", "where", "otherwise", "else", "when", "and"):
+    if not in_script and text.lower() in vocabulary.BARE_PROSE:
         return [fuse("text", f" {text} ", run)]
     if run[0].upright or _is_known_word(text, in_script, called):
         return [_word(run)]
