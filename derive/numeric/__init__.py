@@ -1,0 +1,1 @@
+"""An evaluator of index notation that shares nothing with the prover, and the search for counterexamples."""

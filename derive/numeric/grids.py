@@ -1,0 +1,220 @@
+"""Arrays with named axes, and dual numbers made of them.
+
+A value is constant along any axis that it lacks. A `Dual` is primal + ε·tangent with ε² = 0. Each derivative that
+is being taken has an ε of its own, at its own level, so duals nest: both parts are values of lower levels.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from derive.ir.nodes import Index
+from derive.numeric.precision import Numbers, finite, is_precise, noise, undefined_where
+
+Axis = Index | int | str  # an index, a position in a tensor's shape, or a name that the evaluator gives
+Extents = Mapping[Axis, int]
+
+MAX_ENTRIES = 4_000_000  # in one array
+MAX_PRODUCTS = 100_000_000  # in one contraction
+MAX_AXES = 30
+PRECISE_COST = 10  # a decimal counts as this many floats
+
+
+class TooLarge(Exception):
+    """The work would pass a limit. The message says which."""
+
+
+class Grid:
+    __slots__ = ("axes", "data")
+
+    def __init__(self, axes: tuple[Axis, ...], data: Any) -> None:
+        self.axes = axes
+        self.data: Numbers = np.asarray(data)
+
+    def along(self, axes: Sequence[Axis]) -> Numbers:
+        """The data, ready to be broadcast over these axes, which include its own."""
+        if not self.axes or self.axes == axes:
+            return self.data
+        order = [self.axes.index(axis) for axis in axes if axis in self.axes]
+        spread = tuple(slice(None) if axis in self.axes else None for axis in axes)
+        return self.data.transpose(order)[spread]
+
+    def filled(self, extents: Extents) -> Numbers:
+        shape = tuple(extents.values())
+        require_room(math.prod(shape), is_precise(self.data))
+        return np.broadcast_to(self.along(tuple(extents)), shape)
+
+
+class Dual:
+    __slots__ = ("level", "primal", "tangent")
+
+    def __init__(self, level: int, primal: Value, tangent: Value) -> None:
+        self.level, self.primal, self.tangent = level, primal, tangent
+
+
+Value = Grid | Dual
+
+
+def require_room(entries: int, precise: bool, limit: int = MAX_ENTRIES) -> None:
+    if entries * (PRECISE_COST if precise else 1) > limit:
+        raise TooLarge(
+            f"one step of the evaluation needs more than {limit // (PRECISE_COST if precise else 1):,} numbers"
+        )
+
+
+def extents_of(*grids: Grid) -> dict[Axis, int]:
+    extents: dict[Axis, int] = {}
+    for grid in grids:
+        extents.update(zip(grid.axes, grid.data.shape, strict=True))
+    if len(extents) > MAX_AXES:
+        raise TooLarge(f"more than {MAX_AXES} indices meet in one term")
+    return extents
+
+
+def combine(function: Callable[..., Any], *grids: Grid) -> Grid:
+    """Apply a NumPy function to the grids, with their axes matched by name."""
+    extents = extents_of(*grids)
+    require_room(math.prod(extents.values()), is_precise(grids[0].data))
+    axes = tuple(extents)
+    return Grid(axes, function(*[grid.along(axes) for grid in grids]))
+
+
+def plain(value: Value) -> Grid:
+    """The value without any of its derivatives."""
+    while isinstance(value, Dual):
+        value = value.primal
+    return value
+
+
+def leaves(value: Value) -> Iterator[Grid]:
+    if isinstance(value, Grid):
+        yield value
+    else:
+        yield from leaves(value.primal)
+        yield from leaves(value.tangent)
+
+
+def linear(function: Callable[[Grid], Grid], value: Value) -> Value:
+    """A linear map acts on a value and on each of its derivatives alike."""
+    if isinstance(value, Grid):
+        return function(value)
+    return Dual(value.level, linear(function, value.primal), linear(function, value.tangent))
+
+
+def level_of(value: Value) -> int:
+    return value.level if isinstance(value, Dual) else 0
+
+
+def is_finite(value: Value) -> bool:
+    return all(finite(leaf.data).all() for leaf in leaves(value))
+
+
+def plus(first: Value, second: Value) -> Value:
+    if level_of(first) < level_of(second):
+        first, second = second, first
+    if isinstance(first, Grid):
+        return combine(np.add, first, plain(second))
+    if isinstance(second, Dual) and second.level == first.level:
+        return Dual(first.level, plus(first.primal, second.primal), plus(first.tangent, second.tangent))
+    return Dual(first.level, plus(first.primal, second), first.tangent)
+
+
+def scaled(value: Value, factor: int) -> Value:
+    return linear(lambda leaf: Grid(leaf.axes, leaf.data * factor), value)
+
+
+def shifted(value: Value, amount: int) -> Value:
+    if isinstance(value, Dual):
+        return Dual(value.level, shifted(value.primal, amount), value.tangent)
+    return Grid(value.axes, value.data + amount)
+
+
+def minus(first: Value, second: Value) -> Value:
+    return plus(first, scaled(second, -1))
+
+
+def times(first: Value, second: Value, over: Extents | None = None) -> Value:
+    """The product, summed over the given axes."""
+    if level_of(first) < level_of(second):
+        first, second = second, first
+    if isinstance(first, Grid):
+        return _contracted(over, first, plain(second)) if over else combine(np.multiply, first, plain(second))
+    if isinstance(second, Dual) and second.level == first.level:
+        tangent = plus(times(first.tangent, second.primal, over), times(first.primal, second.tangent, over))
+        return Dual(first.level, times(first.primal, second.primal, over), tangent)
+    return Dual(first.level, times(first.primal, second, over), times(first.tangent, second, over))
+
+
+def summed(value: Value, over: Extents) -> Value:
+    return linear(lambda leaf: _contracted(over, leaf), value) if over else value
+
+
+def _contracted(over: Extents, *grids: Grid) -> Grid:
+    extents = extents_of(*grids)
+    kept = tuple(axis for axis in extents if axis not in over)
+    precise = is_precise(grids[0].data)
+    require_room(math.prod(extents.values()), precise, MAX_PRODUCTS)
+    require_room(math.prod(extents[axis] for axis in kept), precise)
+    label = {axis: position for position, axis in enumerate(extents)}
+    operands: list[Any] = [part for grid in grids for part in (grid.data, [label[axis] for axis in grid.axes])]
+    data = np.asarray(np.einsum(*operands, [label[axis] for axis in kept]), dtype=grids[0].data.dtype)
+    repeats = math.prod(extent for axis, extent in over.items() if axis not in extents)
+    return Grid(kept, data if repeats == 1 else data * repeats)
+
+
+def contract(factors: Sequence[Value], over: Extents) -> Value:
+    """Σ Π factors. The smallest pair is multiplied first, and an axis is summed as soon as no other factor has it."""
+    pending = [(factor, extents_of(*leaves(factor))) for factor in factors]
+    while len(pending) > 2:
+        pair = min(combinations(pending[:8], 2), key=lambda pair: math.prod((pair[0][1] | pair[1][1]).values()))
+        for item in pair:
+            pending.remove(item)
+        done = {axis: extent for axis, extent in over.items() if all(axis not in axes for _, axes in pending)}
+        over = {axis: extent for axis, extent in over.items() if axis not in done}
+        product = times(pair[0][0], pair[1][0], done)
+        pending.insert(0, (product, extents_of(*leaves(product))))
+    return summed(pending[0][0], over) if len(pending) == 1 else times(pending[0][0], pending[1][0], over)
+
+
+def masked(value: Value, keep: Grid) -> Value:
+    """Zero where the mask is false, even if the value is undefined there."""
+    return linear(lambda leaf: combine(lambda data, mask: np.where(mask, data, 0), leaf, keep), value)
+
+
+def spoiled(value: Value, undefined: Grid) -> Value:
+    """Undefined where the mask is true."""
+    if not undefined.data.any():
+        return value
+    return linear(lambda leaf: combine(lambda data, mask: undefined_where(mask, data), leaf, undefined), value)
+
+
+def renamed(value: Value, names: Mapping[Axis, Axis]) -> Value:
+    return linear(lambda leaf: Grid(tuple([names.get(axis, axis) for axis in leaf.axes]), leaf.data), value)
+
+
+def positions(subscript: Grid, extent: int) -> tuple[Grid, Grid]:
+    """A subscript as integers that are safe to index with, and the mask of where it really names an entry."""
+    numbers = subscript.data.astype(np.float64)
+    whole = np.rint(numbers)
+    inside = (np.abs(numbers - whole) <= noise(numbers) * extent) & (whole >= 0) & (whole < extent)
+    return Grid(subscript.axes, np.where(inside, whole, 0).astype(np.intp)), Grid(subscript.axes, inside)
+
+
+def gathered(value: Value, subscripts: Mapping[Axis, Grid]) -> Value:
+    """Replace each of the given axes by the entries at its integer subscripts."""
+
+    def gather(leaf: Grid) -> Grid:
+        if not any(axis in subscripts for axis in leaf.axes):
+            return leaf
+        picks = [
+            subscripts[axis] if axis in subscripts else Grid((axis,), np.arange(extent))
+            for axis, extent in zip(leaf.axes, leaf.data.shape, strict=True)
+        ]
+        return combine(lambda *arrays: np.asarray(leaf.data[arrays], dtype=leaf.data.dtype), *picks)
+
+    return linear(gather, value)

@@ -1,0 +1,63 @@
+"""The two sides of a claim at one point, in float64, for all values of its free indices."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from derive.ir.build import lift
+from derive.ir.statements import Claim
+from derive.ir.walk import substitute
+from derive.numeric.conditions import holds
+from derive.numeric.precision import Mask, Numbers
+from derive.numeric.sampling import Sample
+
+Entry = tuple[int, ...]  # a value for each free index of the claim
+
+ROUNDING = 1e-12  # sides that differ by a larger share are in doubt
+CLEAR = 1e-7  # and by this share, they very likely differ
+
+
+class Reading:
+    def __init__(self, claim: Claim, sample: Sample) -> None:
+        self.claim, self.sample = claim, sample
+        point, free = sample.point, claim.free
+        self.left = point.evaluate(claim.left, free)
+        self.allowed = holds(point, claim.conditions, free)
+        self.counted: Mask = self.allowed & np.isfinite(self.left)
+        self.right = point.evaluate(claim.right, free) if self.counted.any() else self.left
+        self.undefined: Mask = self.counted & ~np.isfinite(self.right)
+        if self.undefined.any():
+            self.right = np.where(self.undefined, point.but(padded=True).evaluate(claim.right, free), self.right)
+        self.compared: Mask = self.counted & np.isfinite(self.right)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the left side is defined wherever the conditions hold."""
+        return bool((self.counted == self.allowed).all())
+
+    def differing(self, share: float) -> list[Entry]:
+        """The entries that differ most, in absolute and in relative terms, if by more than this share."""
+        left, right = np.where(self.compared, self.left, 0), np.where(self.compared, self.right, 0)
+        with np.errstate(all="ignore"):
+            gap, size = abs(left - right), np.maximum(abs(left), abs(right))
+            scale = size + size.max() / 100
+            gap = np.where(gap > share * scale, gap, 0)
+            if not gap.any():
+                return []
+            return list(dict.fromkeys([_argmax(gap), _argmax(np.where(gap > 0, gap / scale, 0))]))
+
+
+def _argmax(numbers: Numbers) -> Entry:
+    return tuple(map(int, np.unravel_index(np.argmax(numbers), numbers.shape)))
+
+
+def ends(mask: Mask) -> list[Entry]:
+    """The last, the first and a middle one of the entries at which the mask is true."""
+    found = np.argwhere(mask)
+    return list(dict.fromkeys(tuple(map(int, found[k])) for k in (-1, 0, len(found) // 2))) if len(found) else []
+
+
+def at_entry(claim: Claim, entry: Entry) -> Claim:
+    """The claim for one value of each free index, without its conditions."""
+    values = {index: lift(value) for index, value in zip(claim.free, entry, strict=True)}
+    return Claim(substitute(claim.left, values), substitute(claim.right, values))
