@@ -53,6 +53,7 @@ def formulas(read: Callable[[SpanKind], Reader], barrier: str = "(?!)", atom: st
     in_paragraph = f"{barrier}|{BLANK_LINE}"
     inline_atom = f"(?>{TEXT_ARGUMENT}|{atom})"
     begin = rf"\\begin\s?\{{({ENVIRONMENT})\}}"
+    any_display = rf"\$\$|\\\[|{begin}"
     return (
         Rule(inline, r"\$\$", up_to(r"\$\$|\n", atom), r"\$\$", accept=_in_a_sentence),
         Rule(display, r"\$\$", up_to(rf"\$\$|{barrier}", atom), r"\$\$", accept=_closes_display),
@@ -63,9 +64,9 @@ def formulas(read: Callable[[SpanKind], Reader], barrier: str = "(?!)", atom: st
         # A display that is never closed keeps its opening, and so is reported as unreadable rather than dropped.
         Rule(
             display,
-            rf"(?=\$\$|\\\[|{begin})",
-            r".." + up_to(rf"\$\$|{in_paragraph}", atom),
-            rf"(?=\$\$|{in_paragraph}|\Z)",
+            f"(?={any_display})",
+            ".." + up_to(f"{any_display}|{in_paragraph}", atom),
+            rf"(?={any_display}|{in_paragraph}|\Z)",
             accept=lambda match: not text_before(match.string, match.start()),
         ),
         Rule(as_prose, r"(?=\$\$)", ".."),
@@ -103,8 +104,9 @@ def _is_not_money(match: re.Match[str]) -> bool:
     opens_another = after == "\\" or (after.isascii() and after.isalnum())
     if not opens_another:
         return True
-    if body[-1].isspace() and not body[0].isspace():
-        return bool(re.search(r"[\\^_]", body)) and not body[0].isdigit() and not after.isdigit()
+    if body[-1].isspace():
+        is_tex = re.search(r"[\\^]|^\s.*[_=]", body)
+        return bool(is_tex) and not body[0].isdigit() and not after.isdigit()
     is_price = body[0].isdigit() and not re.search(r"[\\=^_]", body)
     return not (is_price and (after.isdigit() or re.search(r"\s[^\W\d]{2}|[^\x00-\u2fff]|[*(]$", body)))
 

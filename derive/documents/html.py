@@ -38,7 +38,7 @@ def _stands_for(*pieces: Piece) -> Reader:
 
 
 COMMENTS = (
-    Rule(as_tex("directive"), r"<!--+\s*derive\s*:", up_to("<!--", "."), "-+->"),
+    Rule(as_tex("directive"), r"<!--+\s*derive\s*:", up_to("<!--", "."), "-{2,3}>"),
     Rule(hidden, "^[ ]{0,3}<!--(?!-*\\s*derive\\s*:)", ".*?", r"-->|\Z"),
     Rule(hidden, "<!--", up_to("<!--", "."), "-->"),
 )

@@ -28,6 +28,7 @@ _PROSE_FENCE = re.compile(
     re.VERBOSE,
 )
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w\"'#-]+[ ]?[:= ]).*?\n(?:\1|\.\.\.)[ \t]*$", re.S | re.M)
+_DOUBLED_BRACKET = r"\\\\\[(?!-?[\d.]+[a-z]{2}\])"  # `\\[2pt]` is a row break
 _BARRIER = r"\n[ \t>]*(?:```|~~~|#{1,6}[ ])"
 
 
@@ -63,8 +64,8 @@ _RULES = (
     Rule(heading, r"(?<=[^\n|])\n(?:={2,}|-{3,})[ \t]*$"),
     Rule(as_tex("inline"), r"\$`", "[^`]+", r"`\$"),
     Rule(as_tex("inline"), r"\{math\}`", "[^`]+", "`"),
-    Rule(_math_directive, r":::+[ ]?\{math\}", up_to(":::", "."), ":::+"),
-    Rule(hidden, r":::+[ ]?\{code", up_to(":::", "."), ":::+"),
+    Rule(_math_directive, r":::[ ]?\{math\}", up_to(":::", "."), ":::+"),
+    Rule(hidden, r":::[ ]?\{code", up_to(":::", "."), ":::+"),
     Rule(hidden, r"(?<!`)(`{1,6})(?!`)", up_to(BLANK_LINE, "."), r"(?<!`)\1(?!`)"),
     Rule(hidden, r"\{%-?\s*(highlight|comment|codeblock)\b", ".*?", r"\{%-?\s*end\1\s*-?%\}|\Z"),
     Rule(hidden, r"\{\{<\s*highlight\b", ".*?", r"\{\{<\s*/\s*highlight\s*>\}\}|\Z"),
@@ -74,7 +75,7 @@ _RULES = (
     *EMBEDDED,
     # Where Markdown eats one backslash, the delimiters have two, and kramdown's `\$$` keeps a formula inline.
     Rule(_formula("inline"), r"\\\\\(", up_to(rf"\\\\\(|{BLANK_LINE}", "."), r"\\\\\)"),
-    Rule(_formula("display"), r"\\\\\[(?![\d.]+[a-z]{2}\])", up_to(rf"\\\\\[(?![\d.])|{_BARRIER}", "."), r"\\\\\]"),
+    Rule(_formula("display"), _DOUBLED_BRACKET, up_to(f"{_DOUBLED_BRACKET}|{_BARRIER}", "."), r"\\\\\]"),
     Rule(_formula("inline"), r"\\\$\\?\$", up_to(rf"\$|{BLANK_LINE}"), r"\$\$"),
     *formulas(_formula, _BARRIER),
     *_DEFINITIONS,

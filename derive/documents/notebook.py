@@ -11,7 +11,7 @@ from derive.documents.model import Source
 from derive.errors import InputError
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],]')
-_CHARACTER = re.compile(r"(?:\\r)?\\n|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|.")
+_CHARACTER = re.compile(r"\\r\\n|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|.")
 
 
 def cells(path: Path, text: str) -> Iterator[Source]:
@@ -37,6 +37,10 @@ def character_ranges(text: str, cell: int) -> list[tuple[int, int]]:
         if keys[:3] == ["cells", cell - 1, "source"]
         for character in _CHARACTER.finditer(text, string.start() + 1, string.end() - 1)
     ]
+
+
+def json_spelling(text: str, ascii_only: bool) -> str:
+    return json.dumps(text, ensure_ascii=ascii_only)[1:-1]
 
 
 def _strings(text: str) -> Iterator[tuple[list[str | int | None], re.Match[str]]]:

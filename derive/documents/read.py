@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from derive.documents.excerpt import Excerpt
+from derive.documents.folders import checked_tree
 from derive.documents.formats import FORMATS, MEGABYTE, TEX, Format, format_of
 from derive.documents.mathjax import configured_macros
-from derive.documents.model import Document, Source, Span
+from derive.documents.model import Document, Span
 from derive.documents.scanner import Heading, Include, Piece, Tex
 from derive.errors import InputError
 from derive.files import is_inside, read_file
@@ -20,28 +21,26 @@ MAX_SPANS = 50_000
 
 
 def read_document(path: Path, root: Path | None = None, macro_files: Sequence[Path] = ()) -> Document:
-    r"""Read a file. `\input` is followed only inside `root`, which is the file's own folder unless given."""
-    return _document(path, read_file(path, _format(path).max_bytes), root or path.parent, macro_files)
+    r"""Read a file. `\input` is followed only inside `root`, which is the project around the file unless given."""
+    return read_text(read_file(path, _format(path).max_bytes), path, root or checked_tree(path), macro_files)
 
 
-def read_text(text: str, path: Path = Path("page.md")) -> Document:
-    """Read text in the format that the suffix of `path` names. No file is opened."""
-    return _document(path, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")), None, ())
+def read_text(
+    text: str, path: Path = Path("page.md"), root: Path | None = None, macro_files: Sequence[Path] = ()
+) -> Document:
+    r"""Read text in the format that the suffix of `path` names. Without a `root`, no `\input` is followed."""
+    format = _format(path)
+    inputs = _Inputs(path, root)
+    pieces: list[Piece] = [macro for file in macro_files for macro in inputs.macros(file)]
+    for source in format.sources(path, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))):
+        pieces += [*inputs.expand(format.pieces(source), path), "\n\n"]
+    return Document(path, _spans(path, pieces), format.comment)
 
 
 def _format(path: Path) -> Format:
     if format := format_of(path):
         return format
     raise InputError(f"{path}: not a kind of document that is read; those end in {', '.join(FORMATS)}")
-
-
-def _document(path: Path, text: str, root: Path | None, macro_files: Sequence[Path]) -> Document:
-    format = _format(path)
-    inputs = _Inputs(path, root)
-    pieces: list[Piece] = [macro for file in macro_files for macro in inputs.macros(file)]
-    for source in format.sources(path, text):
-        pieces += [*inputs.expand(format.pieces(source), path), "\n\n"]
-    return Document(path, _spans(path, pieces), format.comment)
 
 
 def _spans(path: Path, pieces: Iterable[Piece]) -> tuple[Span, ...]:

@@ -1,0 +1,51 @@
+"""Workflow commands, which GitHub shows as annotations on a pull request."""
+
+from __future__ import annotations
+
+from derive.documents.model import Place
+from derive.report.summary import Report, advice, evidence, headline
+from derive.terminal import printable
+from derive.verify.results import Result
+
+
+def render(report: Report) -> str:
+    lines = [_annotation(result, level) for result in report.results if (level := _level(result, report))]
+    lines += [f"::error title=derive::{_escaped(error)}" for error in report.errors]
+    if report.is_empty_under_strict:
+        lines.append("::error title=derive::--strict asks for at least one claim")
+    # A step shows only ten annotations of each level, so the log gets the totals.
+    return "\n".join([*lines, report.summary()])
+
+
+def _level(result: Result, report: Report) -> str | None:
+    if report.rejects(result):
+        return "error"
+    return "notice" if result.verdict == "wrong" or (report.verbose and result.verdict == "unchecked") else None
+
+
+def _annotation(result: Result, level: str) -> str:
+    place = result.place
+    title = "known erratum" if result.expected and result.verdict == "wrong" else f"{result.verdict} step"
+    properties = {"file": place.source.path.as_posix(), **_position(place), "title": f"derive: {title}"}
+    listed = ",".join(f"{key}={_property(str(value))}" for key, value in properties.items())
+    where = f"cell {place.source.cell}, line {place.source.position(place.start)[0]}: " if place.source.cell else ""
+    notes = [f"{label}: {text}" for label, text in (*evidence(result), *advice(result))]
+    return f"::{level} {listed}::" + "%0A".join(map(_escaped, [where + headline(result), *notes]))
+
+
+def _position(place: Place) -> dict[str, int]:
+    """GitHub takes columns only within one line, and the lines of a notebook's cell are not those of its file."""
+    if place.source.cell:
+        return {}
+    line, column = place.source.position(place.start)
+    end_line, end_column = place.source.position(max(place.start, place.end - 1))
+    columns = {"col": column, "endColumn": end_column} if line == end_line else {}
+    return {"line": line, "endLine": end_line, **columns}
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25")
+
+
+def _property(text: str) -> str:
+    return _escaped(text).replace(":", "%3A").replace(",", "%2C")
