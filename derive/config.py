@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tomllib
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -30,7 +31,7 @@ def load_config(start: Path | None = None) -> Config:
     start = (start or Path()).resolve()
     for folder in (start, *start.parents):
         file = folder / "pyproject.toml"
-        if file.is_file() and (table := _table(file)) is not None:
+        if os.path.isfile(file) and (table := _table(file)) is not None:
             return _Settings(file, table).config()
     return Config(start)
 

@@ -31,7 +31,7 @@ class Format(StrEnum):
 def verify(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[PATH]...", help="Files and folders. Default: `include`, or else this folder."),
+        typer.Argument(metavar="PATH", help="Files and folders. Default: `include`, or else this folder."),
     ] = None,
     format: Annotated[Format, typer.Option(help="How to report.")] = Format.TEXT,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on unchecked steps, and on finding none.")] = False,

@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 from derive.documents.excerpt import Excerpt
 from derive.documents.model import SpanKind
-from derive.documents.scanner import BLANK_LINE, Reader, Rule, as_prose, hidden, up_to
+from derive.documents.scanner import ATOM, BLANK_LINE, Reader, Rule, as_prose, hidden, up_to
 
 ENVIRONMENT = (
     r"(?:equation|align|alignat|flalign|gather|multline|eqnarray|IEEEeqnarray|displaymath|math|dmath"
-    r"|aligned|alignedat|gathered|split)\*?"
+    r"|aligned|alignedat|gathered|split|array)\*?"
 )
-TEXT_ARGUMENT = r"\\(?:text[a-z]{0,6}|[mh]box)[ ]?\{[^{}]*\}"  # it may hold dollars of its own
+TEXT_ARGUMENT = r"\\(?:text[a-z]{0,6}|[mh]box)[ ]?\{[^{}]*\}"
 ESCAPED_SIGN = Rule(as_prose, r"\\(?=[\\$%`])", ".")
 
 
@@ -47,13 +47,18 @@ def definitions(read: Reader) -> tuple[Rule, ...]:
     )
 
 
-def formulas(read: Callable[[SpanKind], Reader], barrier: str = "(?!)", atom: str = r"\\.|[^\\]") -> tuple[Rule, ...]:
-    """Dollars, brackets and bare environments. No formula crosses `barrier`, and no inline one a blank line."""
+def formulas(
+    read: Callable[[SpanKind], Reader], barrier: str = "(?!)", atom: str = ATOM, box: str = TEXT_ARGUMENT
+) -> tuple[Rule, ...]:
+    """Dollars, brackets and bare environments.
+
+    No formula crosses `barrier`, and no inline one a blank line. Only in a `box` may an inline formula hold dollars.
+    """
     inline, display = read("inline"), read("display")
     in_paragraph = f"{barrier}|{BLANK_LINE}"
-    inline_atom = f"(?>{TEXT_ARGUMENT}|{atom})"
+    inline_atom = f"(?>{box}|{atom})"
     begin = rf"\\begin\s?\{{({ENVIRONMENT})\}}"
-    any_display = rf"\$\$|\\\[|{begin}"
+    any_display = rf"\$\$|\\\[(?=[\s\\])|{begin}"
     return (
         Rule(inline, r"\$\$", up_to(r"\$\$|\n", atom), r"\$\$", accept=_in_a_sentence),
         Rule(display, r"\$\$", up_to(rf"\$\$|{barrier}", atom), r"\$\$", accept=_closes_display),

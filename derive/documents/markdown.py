@@ -28,6 +28,7 @@ _PROSE_FENCE = re.compile(
     re.VERBOSE,
 )
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w\"'#-]+[ ]?[:= ]).*?\n(?:\1|\.\.\.)[ \t]*$", re.S | re.M)
+_ADMONITION_OR_FOOTNOTE = re.compile(r"""^([ ]*+)(?:!!!|\?\?\?\+?|===(?= ["'])|\[\^[\w-]+\]:)[ ]+""", re.M)
 _DOUBLED_BRACKET = r"\\\\\[(?!-?[\d.]+[a-z]{2}\])"  # `\\[2pt]` is a row break
 _BARRIER = r"\n[ \t>]*(?:```|~~~|#{1,6}[ ])"
 
@@ -84,8 +85,8 @@ _RULES = (
 
 
 def pieces(source: Source) -> Iterator[Piece]:
-    # A MkDocs admonition or tab indents its content as a list item does.
-    text = re.sub(r"""(?m)^([ ]*)(?:!!!|\?\?\?\+?|===(?= ["']))[ ]+""", r"\1-   ", source.text)
+    # These indent their content as a list item does, and markdown-it would otherwise take it for code.
+    text = _ADMONITION_OR_FOOTNOTE.sub(r"\1-   ", source.text)
     blocks = list(_blocks(source, text, first_line=0, depth=0))
     if front_matter := _FRONT_MATTER.match(source.text):
         header = scan(replace(source, text=front_matter[0]), _DEFINITIONS)

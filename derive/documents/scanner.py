@@ -15,6 +15,7 @@ from derive.documents.excerpt import Excerpt
 from derive.documents.model import Source, SpanKind
 
 FLAGS = re.MULTILINE | re.DOTALL
+ATOM = r"\\.|[^\\]"  # a backslash hides the character after it
 BLANK_LINE = r"\n[ \t>]*\n"
 MAX_FORMULA_LENGTH = 50_000
 
@@ -57,8 +58,8 @@ def as_tex(kind: SpanKind, clean: Callable[[Excerpt], Excerpt] = lambda body: bo
     return lambda body: (Tex(kind, clean(body)),)
 
 
-def up_to(barrier: str, atom: str = r"\\.|[^\\]") -> str:
-    """A pattern for the shortest body that does not cross `barrier`. A backslash hides the character after it."""
+def up_to(barrier: str, atom: str = ATOM) -> str:
+    """A pattern for the shortest body that does not cross `barrier`."""
     return rf"(?:(?!{barrier})(?:{atom})){{0,{MAX_FORMULA_LENGTH}}}?"
 
 

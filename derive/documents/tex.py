@@ -55,7 +55,7 @@ _RULES = (
     *definitions(_without_comments("macros")),
     # In TeX a dollar is never money.
     Rule(_without_comments("inline"), r"\$(?!\$)", up_to(r"\$|\n[ \t]*\n", rf"(?>{GROUP}|{_ATOM})"), r"\$"),
-    *formulas(_without_comments, barrier=_SECTION, atom=_ATOM),
+    *formulas(_without_comments, barrier=_SECTION, atom=_ATOM, box=GROUP),
     ESCAPED_SIGN,
 )
 

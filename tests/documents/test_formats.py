@@ -29,6 +29,8 @@ MARKDOWN = {
     "quarto": ("```{python}\n'$x$'\n```\n::: {.callout-note}\n$$a$$ {#eq-one}\n:::", ["a"]),
     "zenn": (":::details 式\n$a$である\n:::", ["a"]),
     "mkdocs": ('!!! note "Title"\n\n    $$\n    a\n    $$\n', ["a"]),
+    "footnote": ("[^1]: Since\n\n    $$a$$\n", ["a"]),
+    "escaped brackets": (r"\[Hint: $a$\]", ["a"]),
     "bare environment": (r"\begin{align*} a &= b \end{align*}", [r"\begin{align*} a &= b \end{align*}"]),
     "block quote": ("> $$\n> a\n> > b\n> $$\n\n> ```math\n> c\n> = d\n> ```", ["a\n > b", "c\n = d"]),
     "a row that starts with a relation": ("$$\na\n> b\n$$", ["a\n> b"]),
@@ -92,7 +94,7 @@ TEX = {
         [r"\def\a#1{$#1$}", r"\DeclareMathOperator*{\b}{b}", r"\newcommand\c[1][x]{{#1}}", r"\let\d\c"],
     ),
     "directives": ("% derive: skip\n\\[a % derive: check\n\\]", ["skip", "check", "a"]),
-    "dollars in a box": (r"$a \raisebox{1pt}{$b$}$", [r"a \raisebox{1pt}{$b$}"]),
+    "dollars in a box": (r"$a \note{$b$}$ \[a \note{$b$}\]", [r"a \note{$b$}"] * 2),
     "shorthand": (
         r"\def\be{\begin{equation}}\def\ee{\end{equation}} \be \beta \ee",
         [r"\def\be{\begin{equation}}", r"\def\ee{\end{equation}}", r"\beta"],
