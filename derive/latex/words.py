@@ -168,20 +168,16 @@ def _number(atoms: Sequence[Atom], start: int, previous: Atom | None) -> list[At
     if atoms[start].sealed or (atoms[start].kind == "stop" and previous and previous.kind in {*OPERAND_ENDS, "close"}):
         return []
     end = start + 1
-    while end < len(atoms) and _continues_number(atoms[end - 1], atoms[end]):
+    marks = 0  # a number holds at most a point, an `e` and a sign
+    while end < len(atoms) and marks <= 3 and _may_be_in_number(atoms[end]):
+        marks += atoms[end].kind != "number"
         end += 1
     match = _NUMBER.match("".join(atom.text for atom in atoms[start:end]))
     return list(atoms[start : start + match.end()]) if match and len(atoms[start].text) == 1 else []
 
 
-def _continues_number(previous: Atom, atom: Atom) -> bool:
-    if atom.spaced or atom.sealed or len(atom.text) != 1:
-        return False
-    if atom.kind == "stop":
-        return previous.kind == "number"
-    return (
-        atom.kind == "number" or (previous.kind == "number" and atom.text == "e") or previous.text + atom.text == "e-"
-    )
+def _may_be_in_number(atom: Atom) -> bool:
+    return not atom.spaced and not atom.sealed and len(atom.text) == 1 and atom.text in "0123456789.e-"
 
 
 def _stops(atoms: Sequence[Atom], start: int) -> list[Atom]:

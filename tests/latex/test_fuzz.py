@@ -14,9 +14,9 @@ from derive.latex.syntax import Unreadable, descendants
 
 PAGES = sorted((Path(__file__).parents[1] / "pages").rglob("*.md"))
 COMMON = r"""x y d e 1 0 2.5 + - = = < , ; : . ' ^ _ { { } } ( ) [ ] | \| & \\ / * ~ $ # % ! \quad \partial \nabla \sum
-    \frac \sqrt \left \right \left. \right. \left\{ \text{if} \text{ \text{a~b} \mathbf \hat \rm \over \dots \to \foo log
+    \frac \sqrt \left \right \left. \right. \left\{ \text{if} \text{ \text{a~b} \mathbf \hat \rm \over \dots \to \foo
     \begin{cases} \end{cases} \begin{align} \end{align} \begin{bmatrix} \end{bmatrix} \def\foo \newcommand \let \pdv
-    \underbrace \overset \substack \hspace \not \operatorname ² ᵢ ŷ 𝐱 語 ٣ \é"""
+    \underbrace \overset \substack \hspace \not \operatorname log ² ᵢ ŷ 𝐱 語 ٣ \é"""
 RARE = sorted({*vocabulary.UNICODE, *vocabulary.RELATIONS, *vocabulary.DECORATIONS, *vocabulary.STYLES})
 
 

@@ -1,0 +1,148 @@
+"""Find the likely cause of a wrong step: the smallest edit to the author's TeX under which the step holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain, islice
+from typing import Literal, NamedTuple
+from zlib import crc32
+
+from derive.documents.model import Span
+from derive.latex.macros import Macros
+from derive.latex.parser import parse
+from derive.latex.printer import to_latex
+from derive.latex.syntax import Bracket, Node, Number, Product, Quotient, Scripted, Terms, Unreadable
+from derive.verify import anatomy, edits
+from derive.verify.edits import Edit
+from derive.verify.results import Fix
+
+MAX_TRIALS = 120
+MAX_SIDE = 2000  # characters of a side that is searched for a small edit
+
+Confirmation = Literal["proved", "tested"]
+Trial = Callable[[Node], Confirmation | None]
+
+_PRIME = 2**61 - 1
+
+
+@dataclass(frozen=True)
+class WrongStep:
+    span: Span
+    side: Node  # the right-hand side
+    macros: Macros
+    left: Node | None = None
+    symbols: Sequence[str] = ()  # LaTeX of the names in scope, nearest first
+    sizes: Sequence[str] = ()
+    ratio: Fraction | None = None  # left over right, if it is constant
+
+
+class _Correction(NamedTuple):
+    edit: Edit
+    verdict: Confirmation
+
+
+def correct(step: WrongStep, trial: Trial, derived: Callable[[], str | None]) -> tuple[str, Fix | None]:
+    """The likely cause and a checked fix.
+
+    `trial` judges the step with another right-hand side. `derived` gives the true formula, which is offered, with no
+    cause, if no small edit works.
+    """
+    span, side = step.span, step.side
+    if _read(span.text[side.start : side.end], step.macros) != side:
+        return "", None  # the side has no text of its own: a macro wrote it together with its neighbours
+    found = _search(step, _small_edits(step), trial)
+    if not found and (formula := derived()):
+        found = _search(step, _edits_towards(step, formula), trial)
+    if not found:
+        return "", None
+    edit, verdict = found[0]
+    # The derived formula is one of many ways to write the truth, and throws away what the author wrote.
+    safe = verdict == "proved" and len(found) == 1 and bool(edit.cause)
+    return edit.cause, Fix(span.place(edit.start, edit.end), edit.replacement, _edited(step, edit), safe)
+
+
+def _small_edits(step: WrongStep) -> Iterator[Edit]:
+    text, side = step.span.text, step.side
+    if side.end - side.start > MAX_SIDE:
+        return iter(())
+    context = edits.Context(step.symbols, step.sizes, step.left, step.span.source.text)
+    rescalings = edits.rescalings(text, side, step.ratio) if step.ratio else ()
+    return chain(rescalings, edits.candidates(text, side, context))
+
+
+def _edits_towards(step: WrongStep, formula: str) -> Iterator[Edit]:
+    """The true formula may show which number was miscopied. If not, it takes the side's place."""
+    truth = _read(formula, step.macros)
+    written = {literal.value for literal in anatomy.literals(step.side)}
+    numbers = {literal.value for literal in anatomy.literals(truth)} - written if truth else set()
+    yield from edits.renumberings(step.span.text, step.side, sorted(numbers))
+    yield Edit(step.side.start, step.side.end, formula, cause="")
+
+
+def _search(step: WrongStep, candidates: Iterable[Edit], trial: Trial) -> list[_Correction]:
+    """The edits that work, one for each formula that they give. The search goes on only while a fix could be safe."""
+    found: dict[int, _Correction] = {}
+    for edit, side in islice(_distinct(step, candidates), MAX_TRIALS):
+        if found and not edit.cause:
+            break
+        formula = _fingerprint(side)
+        if formula not in found and (verdict := trial(side)):
+            found[formula] = _Correction(edit, verdict)
+            if len(found) > 1 or verdict == "tested":
+                break
+    return list(found.values())
+
+
+def _distinct(step: WrongStep, candidates: Iterable[Edit]) -> Iterator[tuple[Edit, Node]]:
+    """The edits that give a readable side, not given before, and that side."""
+    seen = {step.side, step.left}
+    for edit in candidates:
+        is_inside = step.side.start <= edit.start <= edit.end <= step.side.end
+        side = _read(_edited(step, edit), step.macros) if is_inside else None
+        if side and side not in seen:
+            seen.add(side)
+            yield edit, side
+
+
+def _edited(step: WrongStep, edit: Edit) -> str:
+    text = step.span.text
+    return (text[step.side.start : edit.start] + edit.replacement + text[edit.end : step.side.end]).strip()
+
+
+def _read(latex: str, macros: Macros) -> Node | None:
+    statements = parse("= " + latex, macros.copy())
+    if not statements or len(statements[0].sides) != 1 or isinstance(statements[0].sides[0], Unreadable):
+        return None
+    return statements[0].sides[0]
+
+
+def _fingerprint(node: Node) -> int:
+    """A number that rearranging a formula leaves alone: its value modulo a prime, with any name a fixed scalar.
+
+    It tells apart two edits that are both confirmed, and is no evidence that either holds.
+    """
+    match node:
+        case Number(value):
+            return value.numerator * _inverse(value.denominator) % _PRIME
+        case Terms(signs, terms):
+            return sum(sign * _fingerprint(term) for sign, term in zip(signs, terms, strict=True)) % _PRIME
+        case Product(factors, operators):
+            result = 1
+            for operator, factor in zip(("", *operators), map(_fingerprint, factors), strict=True):
+                result = result * (_inverse(factor) if operator == "/" else factor) % _PRIME
+            return result
+        case Quotient(numerator, denominator):
+            return _fingerprint(numerator) * _inverse(_fingerprint(denominator)) % _PRIME
+        case Bracket("(" | "[" | "{" | "group", Node() as body) | Scripted(body, None, None, 0):
+            return _fingerprint(body)
+        case Scripted(base, sub, Number(power), primes) if power.denominator == 1:
+            return pow(_fingerprint(Scripted(base, sub, None, primes)), int(power), _PRIME)
+        case Scripted(base, sub, sup, primes) if anatomy.is_transpose(sup):
+            return _fingerprint(Scripted(base, sub, None, primes))
+    return crc32(ascii(to_latex(node)).encode())
+
+
+def _inverse(value: int) -> int:
+    return pow(value, _PRIME - 2, _PRIME)
