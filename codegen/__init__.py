@@ -1,1 +1,1 @@
-"""From a layer's equations to an array program, a Python module, and a trained network."""
+"""Compiles the equations of a layer to a Python module. `codegen.module.render` is the way in."""

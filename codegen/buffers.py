@@ -1,0 +1,94 @@
+"""Spares allocations. Large arrays are updated in place, and with a workspace they are kept from call to call.
+
+Only arrays that the same function made are written over, and only once nothing will read them again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from codegen import arrays
+from codegen.arrays import Op
+from codegen.costs import Costs
+from codegen.program import Program, Statement, into, record_owner, variables_in
+from codegen.sizes import same_shape
+
+# Entrywise operations that can write over an operand, and others that can be given their result's array.
+IN_PLACE = (
+    *("add", "subtract", "multiply", "divide", "negative", "square", "sqrt", "abs"),
+    *("exp", "log", "log1p", "expm1", "tanh", *arrays.EXTREMA),
+)
+TAKE_DESTINATION = (*IN_PLACE, "matmul", "copy", "zeros")
+WORTH_KEEPING = 16_384  # entries; the allocator reuses smaller blocks by itself
+
+
+def update_in_place(program: Program) -> Program:
+    """y = w * x + b becomes y = w * x; y += b."""
+    saved = variables_in(*(statement.value for statement in program.backward))
+    return replace(
+        program,
+        forward=_in_place(program.forward, [*program.outputs, *saved]),
+        backward=_in_place(program.backward, [gradient for _, gradient in program.gradients]),
+    )
+
+
+def _in_place(statements: Sequence[Statement], kept: Sequence[Op]) -> tuple[Statement, ...]:
+    owners: dict[Op, Op] = {}
+    writable: set[Op] = set()
+    result: list[Statement] = []
+    for position, statement in enumerate(statements):
+        needed = [*kept, *variables_in(*(later.value for later in statements[position + 1 :]))]
+        busy = {owners.get(variable) for variable in needed}
+        reads = [owners.get(node) for node in _occurrences(statement.value)]
+        spent = [name for name in writable if owners[name] not in busy and reads.count(owners[name]) == 1]
+        for step, value in enumerate(_steps(statement.value, statement.target, spent)):
+            result.append(Statement(statement.target, value, "" if step else statement.equation))
+            record_owner(result[-1], owners)
+        views = arrays.viewed(statement.value)
+        if _is_writable(views) and (views[-1].name != "variable" or views[-1] in writable):
+            writable.add(statement.target)
+    return tuple(result)
+
+
+def _steps(value: Op, target: Op, spent: Sequence[Op]) -> list[Op]:
+    """Values for the target, one after another. Each but the first is computed over the one before."""
+    if value.name not in IN_PLACE or value.kind != "real" or len(value.shape) < 2:
+        return [value]
+    whole = [arg for arg in value.args if arg.kind == "real" and same_shape(arg.shape, value.shape)]
+    for arg in whole:
+        views = arrays.viewed(arg)
+        if views[-1].name != "variable" and _is_writable(views):
+            update = value.over([target if other is arg else other for other in value.args])
+            return [*_steps(arg, target, spent), into(update, target)]
+    return [next((into(value, arg) for arg in whole if arg in spent), value)]
+
+
+def _is_writable(views: Sequence[Op]) -> bool:
+    return not any(view.name in arrays.READ_ONLY_VIEWS for view in views)
+
+
+def _occurrences(value: Op) -> list[Op]:
+    return [value] if value.name == "variable" else [found for arg in value.args for found in _occurrences(arg)]
+
+
+def use_workspace(program: Program, costs: Costs) -> Program:
+    """Each large result gets a buffer of its own, which is named after its statement's variable."""
+    labels: list[str] = []
+
+    def buffered(value: Op, name: str) -> Op:
+        if value.name == "into":
+            operation, destination = value.args
+            return into(operation.over([buffered(arg, name) for arg in operation.args]), destination)
+        label = f"{name} {labels.count(name) + 1}" if name in labels else name
+        if value.name in TAKE_DESTINATION and value.kind == "real" and costs.entries(value.shape) >= WORTH_KEEPING:
+            labels.append(name)
+            operation = value.over([buffered(arg, name) for arg in value.args])
+            return into(operation, Op("buffer", (), value.shape, detail=label))
+        return value.over([buffered(arg, name) for arg in value.args])
+
+    forward, backward = (
+        tuple(replace(each, value=buffered(each.value, str(each.target.detail))) for each in statements)
+        for statements in (program.forward, program.backward)
+    )
+    return replace(program, forward=forward, backward=backward)

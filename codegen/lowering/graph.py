@@ -1,0 +1,53 @@
+"""Lowers a graph of definitions, one tensor after another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from codegen import arrays
+from codegen.arrays import Label, Op
+from codegen.costs import Costs
+from codegen.lowering.expressions import Lowering
+from codegen.lowering.values import Unsupported
+from codegen.names import Names, where
+from derive.errors import InputError
+from derive.ir.names import plain_name
+from derive.ir.nodes import Guard, Tensor
+from derive.ir.text import ASCII, equation
+from derive.ir.walk import graph
+
+
+@dataclass(frozen=True)
+class Lowered:
+    arrays: dict[Tensor, Op]
+    requirements: tuple[Guard, ...]  # what the sizes must satisfy
+
+
+def lower(results: Sequence[Tensor], arguments: Mapping[Tensor, Op], names: Names, costs: Costs) -> Lowered:
+    """Each result gets a real, writable array that shares no memory with an argument or another result."""
+    lowered = dict(arguments)
+    spelled = {tensor: names.of(tensor, tensor.name) for tensor in (*results, *graph(results))}
+    claimed = set(arguments.values())
+    requirements: dict[Guard, None] = {}
+    for tensor in graph(results):
+        if tensor.definition is None:
+            continue
+        lowering = Lowering(lowered, tensor.definition.indices, costs)
+        try:
+            array = lowering.value(tensor.definition.body).expanded(tensor.definition.indices)
+        except Unsupported as reason:
+            raise InputError(f"{where(tensor)}cannot compile {plain_name(tensor.name)}: {reason}") from None
+        if tensor in results:
+            array = _own(arrays.as_real(array), claimed)
+        lowered[tensor] = arrays.labelled(array, Label(spelled[tensor], equation(tensor, ASCII, spelled)))
+        requirements.update(dict.fromkeys(lowering.references.requirements))
+    return Lowered(lowered, tuple(requirements))
+
+
+def _own(array: Op, claimed: set[Op]) -> Op:
+    views = arrays.viewed(array)
+    if views[-1] in claimed or any(view.name in (*arrays.READ_ONLY_VIEWS, "flip") for view in views):
+        array = arrays.copy(array)
+    claimed.add(arrays.viewed(array)[-1])
+    return array

@@ -1,0 +1,105 @@
+"""Log-sum-exp gets a tensor of its own before the reverse sweep, and is opened into array operations after it.
+
+With m = max z, e = exp(z − m) and s = Σ e, the value is m + log s, and the softmax exp(z − lse) is e / s.
+Over an empty set m is −∞ and s is taken as 1, so a fully masked row of a softmax is zero.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import permutations
+
+from codegen.passes.algebra import collect_terms
+from codegen.passes.graphs import (
+    Roots,
+    body_of,
+    indices_of,
+    name_after,
+    named,
+    rewrite_graph,
+    with_body,
+)
+from derive.ir.build import ZERO, add, call, define, div, factors_of, mul, neg, sub, terms_of, total
+from derive.ir.nodes import Call, Expr, Index, Reduce, Ref, Sum, Tensor
+from derive.ir.walk import rebuild, rewrite, subexpressions, substitute, unfold
+
+
+def name_reductions(roots: Roots) -> Roots:
+    """It also names a contraction under a maximum: the gradient compares the two, so it must be rounded once only."""
+
+    def rule(tensor: Tensor, _: Tensor) -> Tensor:
+        def hoist(node: Expr) -> Expr:
+            if not isinstance(node, Reduce):
+                return node
+            if node.op != "product" and any(isinstance(part, Sum) for part in subexpressions(node.body)):
+                node = Reduce(node.op, node.indices, named(r"\mathrm{score}", node.body, tensor.origin), node.guards)
+            return named(name_after("lse", node.body), node, tensor.origin) if node.op == "logsumexp" else node
+
+        body = body_of(tensor)
+        hoisted = rewrite(body, hoist)
+        return with_body(tensor, unfold(hoisted) if isinstance(body, Reduce) and isinstance(hoisted, Ref) else hoisted)
+
+    return rewrite_graph(roots, rule)
+
+
+@dataclass(frozen=True)
+class _Opened:
+    reduction: Reduce
+    indices: tuple[Index, ...]  # those of the tensor that it defined
+    softmax: Expr  # e / s
+
+
+def open_logsumexp(roots: Roots) -> Roots:
+    opened: dict[Tensor, _Opened] = {}
+
+    def rule(tensor: Tensor, _: Tensor) -> Tensor:
+        body = _use_opened(body_of(tensor), opened)
+        if not (isinstance(body, Reduce) and body.op == "logsumexp"):
+            return with_body(tensor, body)
+
+        def part(role: str, value: Expr, order: tuple[Index, ...]) -> Ref:
+            indices = tuple(index for index in order if index in value.free)
+            return Ref(define(name_after(role, body.body), indices, value, tensor.origin), indices)
+
+        largest = part("max", Reduce("max", body.indices, body.body, body.guards), indices_of(tensor))
+        shifted = mul(*body.guards, call("exp", sub(body.body, largest)))
+        exponentials = part("exp", shifted, tuple(dict.fromkeys((*body.body.free, *shifted.free))))
+        summed = total(body.indices, exponentials)
+        normaliser = part("sumexp", call("max", summed, 1) if body.guards else summed, indices_of(tensor))
+        result = with_body(tensor, add(largest, call("log", normaliser)))
+        opened[result] = _Opened(body, indices_of(tensor), div(exponentials, normaliser))
+        return result
+
+    return rewrite_graph(roots, rule)
+
+
+def _use_opened(node: Expr, opened: dict[Tensor, _Opened]) -> Expr:
+    """Elsewhere z − lse becomes z − m − log s, which rounds less than z − (m + log s)."""
+    factors = list(factors_of(node))
+    for factor in factors:
+        if isinstance(factor, Call) and factor.function == "exp" and (found := _softmax(factor, factors, opened)):
+            softmax, guards = found
+            others = [_use_opened(other, opened) for other in factors if other is not factor and other not in guards]
+            return mul(*others, softmax)
+    node = rebuild(node, [_use_opened(child, opened) for child in node.children])
+    return unfold(node) if isinstance(node, Ref) and node.tensor in opened else node
+
+
+def _softmax(
+    exponential: Call, beside: list[Expr], opened: dict[Tensor, _Opened]
+) -> tuple[Expr, tuple[Expr, ...]] | None:
+    """If this is exp(z − lse z) beside the guards of that lse: its value as e / s, and those guards."""
+    exponent = exponential.args[0]
+    if isinstance(exponent, Ref):
+        exponent = unfold(exponent)
+    for term in map(neg, terms_of(exponent)):
+        if isinstance(term, Ref) and (lse := opened.get(term.tensor)):
+            logits = add(exponent, term)
+            for chosen in permutations(logits.free, len(lse.reduction.indices)):
+                renamed = dict(zip((*lse.indices, *lse.reduction.indices), (*term.at, *chosen), strict=True))
+                guards = tuple(substitute(condition, renamed) for condition in lse.reduction.guards)
+                same_extents = all(a.extent is b.extent for a, b in zip(chosen, lse.reduction.indices, strict=True))
+                difference = collect_terms(sub(logits, substitute(lse.reduction.body, renamed)))
+                if same_extents and difference is ZERO and all(condition in beside for condition in guards):
+                    return substitute(lse.softmax, renamed), guards
+    return None

@@ -1,0 +1,63 @@
+"""Uses what is already known: values that have been computed, and sums that the layer's conditions state."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from codegen.passes.graphs import Roots, body_of, rewrite_graph, with_body
+from derive.calculus.matching import instance, recognise
+from derive.ir.build import factors_of, mul
+from derive.ir.nodes import Add, Const, Expr, Guard, Index, Mul, Ref, Sum, Tensor
+from derive.ir.statements import Condition
+from derive.ir.walk import rewrite, subexpressions, substitute, tensors_in, unfold
+
+
+def share(roots: Roots) -> Roots:
+    """Where a definition recurs under any index names, its tensor takes its place."""
+    earlier: dict[Tensor, set[Tensor]] = {}
+
+    def rule(tensor: Tensor, _: Tensor) -> Tensor:
+        body = body_of(tensor)
+        for known, operands in earlier.items():
+            if operands and operands.issubset(tensors_in(body)):
+                body = recognise(body, known)
+        tensor = with_body(tensor, rewrite(body, _without_repeated_guards))
+        earlier[tensor] = set(tensors_in(body))
+        return tensor
+
+    return rewrite_graph(roots, rule)
+
+
+def _without_repeated_guards(node: Expr) -> Expr:
+    """A masked tensor needs no second mask, if the other factors are finite without it."""
+    if not isinstance(node, Mul):
+        return node
+    values = [factor for factor in node.factors if not isinstance(factor, Guard)]
+    if not all(isinstance(part, Ref | Index | Const | Add | Mul) for part in subexpressions(*values)):
+        return node
+    if not all(isinstance(at, Index) for part in subexpressions(*values) if isinstance(part, Ref) for at in part.at):
+        return node
+    applied = [inner for value in values if isinstance(value, Ref) for inner in factors_of(unfold(value))]
+    return mul(*(factor for factor in node.factors if factor in values or factor not in applied))
+
+
+def assume(roots: Roots, conditions: Sequence[Condition], spared: Collection[Tensor]) -> Roots:
+    """Replace each sum whose value a condition states, such as Σ_j y_j = 1, in all but the spared tensors."""
+    facts = [
+        (formula, value)
+        for condition in conditions
+        if condition.fact.op == "==" and all(index in condition.every for index in condition.fact.free)
+        for formula, value in (condition.fact.children, condition.fact.children[::-1])
+        if isinstance(formula, Sum) and not isinstance(value, Sum) and set(value.free) <= set(formula.free)
+    ]
+
+    def use_facts(node: Expr) -> Expr:
+        for formula, value in facts:
+            if (names := instance(formula, formula.free, node)) is not None:
+                return substitute(value, names)
+        return node
+
+    def rule(tensor: Tensor, original: Tensor) -> Tensor:
+        return tensor if original in spared else with_body(tensor, rewrite(body_of(tensor), use_facts))
+
+    return rewrite_graph(roots, rule)

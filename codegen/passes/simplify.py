@@ -1,0 +1,98 @@
+"""Puts sums into the form that lowering wants.
+
+Afterwards the body of a sum is one flat product, every factor of it varies with the summed indices, and no delta
+fixes a summed index. A bracket inside a sum is multiplied out where that avoids a large intermediate, so
+X (W + BA)ᵀ becomes XWᵀ + XAᵀBᵀ.
+"""
+
+from __future__ import annotations
+
+from codegen.costs import Costs
+from codegen.passes.algebra import collect_powers, collect_terms, pull_common_factors
+from codegen.passes.deltas import eliminate_delta, fixes_index
+from codegen.passes.graphs import Roots, rewrite_bodies
+from derive.ir.build import add, factors_of, fresh, mul, total
+from derive.ir.nodes import Add, Expr, Mul, Pow, Sum, free_indices
+from derive.ir.walk import rebuild, rewrite, substitute
+
+MAX_EXPANSIONS = 200  # brackets tried in one definition; the rest stay closed, which costs speed alone
+
+
+def simplify(roots: Roots, costs: Costs) -> Roots:
+    return rewrite_bodies(roots, lambda body: _Simplifier(costs).simplified(body))
+
+
+def factor_out(roots: Roots) -> Roots:
+    return rewrite_bodies(roots, lambda body: rewrite(body, pull_common_factors))
+
+
+class _Simplifier:
+    def __init__(self, costs: Costs) -> None:
+        self._costs = costs
+        self._expansions = 0
+        self._done: dict[Expr, Expr] = {}
+
+    def simplified(self, node: Expr) -> Expr:
+        if node not in self._done:
+            self._done[node] = self._top(rebuild(node, [self.simplified(child) for child in node.children]))
+        return self._done[node]
+
+    def _top(self, node: Expr) -> Expr:
+        if isinstance(node, Add):
+            return collect_terms(node)
+        if isinstance(node, Mul | Pow):
+            return collect_powers(node)
+        if isinstance(node, Sum):
+            for rule in (eliminate_delta, _pull_out_constants, _merge_inner_sum, self._multiply_out):
+                if (changed := rule(node)) is not node:
+                    return self.simplified(changed)
+        return node
+
+    def _multiply_out(self, node: Sum) -> Expr:
+        factors = factors_of(node.body)
+        for position, bracket in enumerate(factors):
+            if isinstance(bracket, Add) and self._expansions < MAX_EXPANSIONS:
+                sparse = any(map(_has_delta, bracket.terms))
+                if sparse or any(map(_is_outer_or_contraction, bracket.terms)):
+                    self._expansions += 1
+                    before, after = factors[:position], factors[position + 1 :]
+                    opened = add(*(total(node.indices, mul(*before, term, *after)) for term in bracket.terms))
+                    if sparse or self._costs.work(self.simplified(opened)) < self._costs.work(node):
+                        return opened
+        return node
+
+
+def _pull_out_constants(node: Sum) -> Expr:
+    """Σ_k a f(k) is a Σ_k f(k), and a sum over an index that is not used multiplies by its extent."""
+    used = [index for index in node.indices if index in node.body.free]
+    inside = [factor for factor in factors_of(node.body) if any(index in used for index in factor.free)]
+    outside = [factor for factor in factors_of(node.body) if factor not in inside]
+    counts = [index.extent for index in node.indices if index not in used]
+    return mul(*counts, *outside, total(used, mul(*inside))) if outside or counts else node
+
+
+def _merge_inner_sum(node: Sum) -> Expr:
+    """The order of contraction is then chosen by cost, not by the brackets."""
+    factors = factors_of(node.body)
+    for position, inner in enumerate(factors):
+        if isinstance(inner, Sum):
+            taken = [*node.indices, *free_indices(factors)]
+            renamed = {}
+            for index in inner.indices:
+                renamed[index] = fresh(index, [*taken, *inner.indices]) if index in taken else index
+                taken.append(renamed[index])
+            body = mul(*factors[:position], substitute(inner.body, renamed), *factors[position + 1 :])
+            return Sum((*node.indices, *renamed.values()), body)
+    return node
+
+
+def _has_delta(term: Expr) -> bool:
+    return any(fixes_index(factor) for factor in factors_of(term))
+
+
+def _is_outer_or_contraction(term: Expr) -> bool:
+    """Whether the term is larger than each of its operands can be. x − mean is not, and must not be taken apart."""
+    parts = [
+        part for factor in factors_of(term) for part in factors_of(factor.body if isinstance(factor, Sum) else factor)
+    ]
+    return all(any(index not in part.free for index in term.free) for part in parts) and bool(term.free)

@@ -1,0 +1,129 @@
+"""The opening lines of a function: it converts its arguments, reads the sizes from their shapes, and checks both."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+
+from codegen.arrays import Op
+from codegen.printing.code import binary, enclosed, identifiers
+from codegen.printing.numbers import Numbers
+from codegen.printing.targets import Target
+from codegen.program import Program
+from codegen.sizes import as_quotient, at_most, sizes_in
+from derive.calculus.affine import coefficient, expression_of, form, tidy
+from derive.ir.build import ONE, div, mul, sub
+from derive.ir.nodes import Expr, Size
+
+
+class Arguments:
+    """A size that no shape determines, such as a number of groups, is a keyword argument."""
+
+    def __init__(self, program: Program, target: Target, numbers: Numbers, sizes: Sequence[Size]) -> None:
+        self._program = program
+        self._target = target
+        self._numbers = numbers
+        self._variables = [argument.variable for argument in program.arguments]
+        self._sources: dict[Size, tuple[Op, int]] = {}  # the axis that each size is read from, in order of reading
+        self.keywords: list[Size] = []
+        for variable, axis, extent in self._axes():
+            if isinstance(extent, Size):
+                self._sources.setdefault(extent, (variable, axis))
+        self._plain = list(self._sources)
+        while unknown := [size for size in sizes if size not in (*self._sources, *self.keywords)]:
+            solvable = ((size, v, axis) for v, axis, e in self._axes() for size in unknown if _solves(e, size, unknown))
+            if found := next(solvable, None):
+                self._sources[found[0]] = found[1:]
+            else:
+                self.keywords.append(unknown[0])
+
+    def lines(self, used: Collection[str]) -> list[str]:
+        """`used` holds the names that the rest of the module reads."""
+        checks = list(self._checks())
+        wanted = {*used, *identifiers(checks)}
+        for variable in self._variables:
+            wanted |= identifiers(self._name(e) for e in variable.shape if e not in self._read_from(variable))
+        reals = [variable for variable in self._variables if variable.kind == "real"]
+        deciding = [str(variable.detail) for variable in reals if variable.shape] or [str(v.detail) for v in reals]
+        lines = enclosed(f"{self._target.context} = _common_{self._target.context}(", deciding, ")")
+        known: list[Size] = list(self.keywords)
+        for variable in self._variables:
+            lines += self.checked(variable, str(variable.detail), known)
+            lines += self._unpacked(variable, wanted)
+            known += self._read_from(variable)
+        return [*lines, *checks]
+
+    def checked(self, variable: Op, source: str, known: Collection[Size] | None = None) -> list[str]:
+        """An extent that is not known yet is passed as a string, and any length fits it."""
+        extents = [
+            self._numbers.whole(extent).text
+            if known is None
+            else self._name(extent)
+            if all(size in known for size in sizes_in(extent))
+            else f'"{self._name(extent)}"'
+            for extent in variable.shape
+        ]
+        convert = "_subscripts" if variable.kind == "integer" else "_checked"
+        return enclosed(f"{variable.detail} = {convert}(", [f'"{source}"', source, self._target.context, *extents], ")")
+
+    def _unpacked(self, variable: Op, wanted: Collection[str]) -> list[str]:
+        read = {self._sources[size][1]: self._name(size) for size in self._read_from(variable)}
+        read = {axis: name for axis, name in read.items() if name in wanted}
+        if len(read) < 2:
+            return [f"{name} = {variable.detail}.shape[{axis}]" for axis, name in read.items()]
+        return [f"{', '.join(read.get(axis, '_') for axis in range(len(variable.shape)))} = {variable.detail}.shape"]
+
+    def _read_from(self, variable: Op) -> list[Size]:
+        return [size for size in self._plain if self._sources[size][0] is variable]
+
+    def _checks(self) -> Iterator[str]:
+        """What can only be done once every argument has been seen."""
+        for size, (variable, axis) in self._sources.items():
+            if size not in self._plain:
+                yield self._solved(size, variable, axis)
+        for size in (*self.keywords, *(size for size in self._sources if size not in self._plain)):
+            yield from self._required(f"{self._name(size)} >= 1", size)
+        known: list[Size] = list(self.keywords)
+        for variable in self._variables:
+            unchecked = [e for e in variable.shape if not all(size in known for size in sizes_in(e))]
+            if len(unchecked) > len(self._read_from(variable)):
+                yield from self.checked(variable, str(variable.detail), (*self._sources, *self.keywords))
+            known += self._read_from(variable)
+        for size, extent in self._numbers.derived.items():
+            numerator, divisor = as_quotient(extent)
+            if divisor is not ONE:
+                remainder = binary(self._numbers.in_full(numerator), "%", self._numbers.in_full(divisor))
+                yield from self._required(f"{remainder.text} == 0", extent)
+            if not at_most(1, extent):
+                yield from self._required(f"{self._name(extent)} >= 1", extent)
+            yield f"{self._name(size)} = {self._name(extent)}"
+        for limit in self._program.requirements:
+            yield from self._required(f"{self._name(limit.left)} {limit.op} {self._name(limit.right)}", limit)
+        for argument in self._program.arguments:
+            if argument.bounds:
+                name, (low, high) = argument.variable.detail, map(self._name, argument.bounds)
+                yield f'_require_range("{name}", {name}, {low}, {high})'
+
+    def _solved(self, size: Size, variable: Op, axis: int) -> str:
+        extent = variable.shape[axis]
+        slope = expression_of(coefficient(form(extent), size))
+        length = Size(f"#{variable.detail}.{axis}")
+        self._numbers.spell(length, f"{variable.detail}.shape[{axis}]")
+        return f"{self._name(size)} = {self._name(div(tidy(sub(length, sub(extent, mul(slope, size)))), slope))}"
+
+    def _required(self, condition: str, about: Expr) -> list[str]:
+        holders = [v for v in self._variables if any(size in sizes_in(*v.shape) for size in sizes_in(about))]
+        shapes = [f"{variable.detail}={variable.detail}" for variable in holders]
+        return enclosed("_require(", [condition, f'"{condition}"', *shapes], ")")
+
+    def _axes(self) -> Iterator[tuple[Op, int, Expr]]:
+        return ((variable, axis, extent) for variable in self._variables for axis, extent in enumerate(variable.shape))
+
+    def _name(self, extent: Expr) -> str:
+        return self._numbers.in_full(extent).text
+
+
+def _solves(extent: Expr, size: Size, unknown: Sequence[Size]) -> bool:
+    """Whether the extent is linear in the size, and holds no other unknown one."""
+    slope = expression_of(coefficient(form(extent), size))
+    rest = tidy(sub(extent, mul(slope, size)))
+    return size in sizes_in(extent) and not any(other in unknown for other in sizes_in(slope, rest))

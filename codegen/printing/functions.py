@@ -1,0 +1,111 @@
+"""The forward and backward functions of a program, ready for a template to lay out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codegen.arrays import Op
+from codegen.names import Names
+from codegen.printing.arguments import Arguments
+from codegen.printing.code import INDENT, WIDTH, enclosed, identifiers, tuple_text
+from codegen.printing.numbers import Numbers
+from codegen.printing.operations import Operations
+from codegen.printing.statements import Statements
+from codegen.printing.targets import Target
+from codegen.program import Program
+
+
+@dataclass(frozen=True)
+class Function:
+    signature: list[str]
+    takes: list[str]  # names with shapes, for the docstring
+    gives: list[str]
+    paragraphs: list[list[str]]
+
+    @property
+    def uses(self) -> set[str]:
+        return identifiers(line for paragraph in self.paragraphs for line in paragraph)
+
+
+class Functions:
+    def __init__(self, program: Program, names: Names, target: Target, workspace: bool) -> None:
+        self._program = program
+        self._target = target
+        self._workspace = ["workspace=None"] if workspace else []
+        self._numbers = Numbers(names, program.indices)
+        self._arguments = Arguments(program, target, self._numbers, program.sizes)
+        statements = Statements(Operations(target, self._numbers), names)
+        self._forward, self._backward = statements.lines(program.forward), statements.lines(program.backward)
+        self._inputs = [argument.variable for argument in program.arguments]
+        self.parameters = _names(self._inputs)
+        self.keywords = [self._numbers.in_full(size).text for size in self._arguments.keywords]
+
+    def forward(self) -> Function:
+        outputs = _names(self._program.outputs)
+        result = outputs[0] if len(outputs) == 1 else tuple_text(outputs)
+        saved = self._saved()
+        ending = [*enclosed("saved = (", saved, ",)" if len(saved) == 1 else ")"), f"return {result}, saved"]
+        return self._computing("forward", ending)
+
+    def plain(self, name: str) -> Function:
+        """The forward pass alone, which saves nothing."""
+        return self._computing(name, [f"return {', '.join(_names(self._program.outputs))}"])
+
+    def backward(self) -> Function:
+        outputs, saved = self._program.outputs, self._saved()
+        upstream = "upstream=1.0" if len(outputs) == 1 and not outputs[0].shape else "upstream"
+        unpacking = [f"{', '.join(saved)} = saved"]
+        if len(saved) == 1 or len(unpacking[0]) > WIDTH:
+            unpacking = enclosed(
+                "(", saved, ",) = saved" if len(saved) == 1 else ") = saved", width=WIDTH * (len(saved) == 1)
+            )
+        entries = [f'"{argument.detail}": {gradient.detail}' for argument, gradient in self._program.gradients]
+        opening = [*unpacking, *self._upstream_lines(), *self._buffers(self._backward)]
+        return Function(
+            _signature("backward", ["saved", upstream], self._workspace),
+            self._described(self._program.upstreams),
+            self._described([argument for argument, _ in self._program.gradients]),
+            [opening, self._backward, enclosed("return {", entries, "}")],
+        )
+
+    def _computing(self, name: str, ending: list[str]) -> Function:
+        opening = [*self._arguments.lines(identifiers([*self._forward, *ending])), *self._buffers(self._forward)]
+        return Function(
+            _signature(name, self.parameters, [*self.keywords, *self._workspace]),
+            [*self._described(self._inputs), *(f"{keyword}: a size" for keyword in self.keywords)],
+            self._described(self._program.outputs),
+            [opening, self._forward, ending],
+        )
+
+    def _upstream_lines(self) -> list[str]:
+        upstreams = self._program.upstreams
+        if len(upstreams) == 1:
+            return self._arguments.checked(upstreams[0], "upstream")
+        checks = [line for upstream in upstreams for line in self._arguments.checked(upstream, str(upstream.detail))]
+        return [f"{', '.join(_names(upstreams))} = upstream", *checks]
+
+    def _saved(self) -> list[str]:
+        """Whatever the backward pass reads and the forward pass has."""
+        sizes = [self._numbers.in_full(size).text for size in (*self._program.sizes, *self._numbers.derived)]
+        values = _names([*self._inputs, *(statement.target for statement in self._program.forward)])
+        read = identifiers([*self._upstream_lines(), *self._backward])
+        return [name for name in dict.fromkeys((*values, *sizes, self._target.context)) if name in read]
+
+    def _buffers(self, body: Sequence[str]) -> list[str]:
+        return ["buffer = _buffers(workspace, dtype)"] if "buffer" in identifiers(body) else []
+
+    def _described(self, variables: Sequence[Op]) -> list[str]:
+        def shape(variable: Op) -> str:
+            extents = tuple_text(self._numbers.in_full(extent).text for extent in variable.shape)
+            return f"{extents if variable.shape else 'a number'}{', integers' if variable.kind == 'integer' else ''}"
+
+        return [f"{variable.detail}: {shape(variable)}" for variable in variables]
+
+
+def _signature(name: str, positional: Sequence[str], keywords: Sequence[str]) -> list[str]:
+    return enclosed(f"def {name}(", [*positional, *(("*", *keywords) if keywords else ())], "):", WIDTH + len(INDENT))
+
+
+def _names(variables: Sequence[Op]) -> list[str]:
+    return [str(variable.detail) for variable in variables]

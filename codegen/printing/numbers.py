@@ -1,0 +1,116 @@
+"""Sizes and constants as plain Python numbers, which never change the dtype of an array."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import reduce
+
+from codegen.names import Names
+from codegen.printing.code import Code, binary, negative
+from codegen.sizes import as_quotient, equal
+from derive.calculus.affine import atoms_of, combined, expression_of, form, tidy
+from derive.ir.build import ONE, ZERO, add, call, factors_of, mul, neg, terms_of
+from derive.ir.names import python_name
+from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pi, Pow, Size
+from derive.ir.printing import HALF, is_negative, split_quotient
+from derive.ir.validate import is_integer
+from derive.ir.walk import rebuild
+
+BUILT_IN = ("abs", "max", "min")
+LARGEST_EXACT = 2**53
+
+
+class Numbers:
+    def __init__(self, names: Names, indices: Iterable[Index]) -> None:
+        """An extent that must be worked out gets a name after its index: P for p."""
+        self._names = names
+        self._spelled: dict[Expr, str] = {}
+        self.derived: dict[Size, Expr] = {}
+        for index in indices:
+            is_plain = all(isinstance(factor, Const | Size) for factor in factors_of(self._abbreviated(index.extent)))
+            if not (is_plain and is_integer(self._abbreviated(index.extent))):
+                letter = python_name(index.name).upper()
+                size = Size(f"#{len(self.derived)}")
+                names.of(size, letter if names.is_free(letter) else f"{letter}_{{out}}")
+                self.derived[size] = index.extent
+
+    def spell(self, size: Size, text: str) -> None:
+        """Let a size of the caller's own making stand for a piece of code."""
+        self._spelled[size] = text
+
+    def whole(self, value: Expr) -> Code:
+        """A length or a subscript."""
+        return self.in_full(self._abbreviated(value))
+
+    def in_full(self, value: Expr) -> Code:
+        """A whole number, without the names of derived extents."""
+        return self._code(value if is_integer(value) else call("floor", value))
+
+    def real(self, value: Expr) -> Code:
+        return self.whole(value) if is_integer(value) else self._code(value)
+
+    def _abbreviated(self, value: Expr) -> Expr:
+        """2⌊(H − R)/2⌋ + 2 is 2P."""
+        for size, extent in self.derived.items():
+            if equal(value, extent):
+                return size
+        if isinstance(value, Mul | Call):
+            return rebuild(value, [self._abbreviated(child) for child in value.children])
+        for size, extent in self.derived.items():
+            term, share = next((term, share) for term, share in form(extent).items() if term)
+            times = Fraction(form(value).get(term, 0)) / share
+            rest = combined(form(value), form(extent), -times)
+            if times and times.denominator == 1 and set(atoms_of(form(extent))).isdisjoint(atoms_of(rest)):
+                return tidy(add(expression_of(rest), mul(times, size)))
+        return value
+
+    def _code(self, value: Expr) -> Code:
+        match value:
+            case Size() if value in self._spelled:
+                return Code(self._spelled[value])
+            case Size() | Index():
+                return Code(self._names.of(value if isinstance(value, Size) else value.name, value.name))
+            case Pi():
+                return Code("math.pi")
+            case Add():
+                return self._sum(value)
+            case Call(function="floor", args=(argument,)) if all(map(is_integer, parts := as_quotient(argument))):
+                return binary(self._code(parts[0]), "//", self._code(parts[1]))
+            case Call(function=function):
+                arguments = ", ".join(self._code(arg).text for arg in value.args)
+                return Code(f"{'' if function in BUILT_IN else 'math.'}{function}({arguments})")
+        return self._quotient(value)
+
+    def _sum(self, value: Expr) -> Code:
+        first, *others = sorted(terms_of(value), key=lambda term: (is_negative(term), isinstance(term, Const)))
+        code = self._code(first)
+        for term in others:
+            code = (
+                binary(code, "-", self._code(neg(term))) if is_negative(term) else binary(code, "+", self._code(term))
+            )
+        return code
+
+    def _quotient(self, value: Expr) -> Code:
+        above, below = split_quotient(neg(value) if is_negative(value) else value)
+        factors = [Code("math.inf")] if ZERO in below else [self._factor(factor) for factor in above or [ONE]]
+        factors[0] = negative(factors[0]) if is_negative(value) else factors[0]
+        code = reduce(lambda left, right: binary(left, "*", right), factors)
+        return binary(code, "/", self._code(mul(*below))) if below and ZERO not in below else code
+
+    def _factor(self, factor: Expr) -> Code:
+        match factor:
+            case Const(value=value):
+                return _literal(value)
+            case Pow(base=base, exponent=exponent) if exponent is HALF:
+                return Code(f"math.sqrt({self._code(base).text})")
+            case Pow(base=base, exponent=exponent):
+                return binary(self._code(base), "**", self._code(exponent))
+        return self._code(factor)
+
+
+def _literal(value: Fraction) -> Code:
+    """A constant beyond the range of floating point raises OverflowError."""
+    if value.denominator == 1 and value < LARGEST_EXACT:
+        return Code(str(value))
+    return Code(repr(float(value)).replace("e+", "e"))

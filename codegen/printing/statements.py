@@ -1,0 +1,85 @@
+"""Statements as lines of Python, each group under its equation. A part that makes a line too long gets its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from codegen import arrays
+from codegen.arrays import Loop, Op
+from codegen.names import Names
+from codegen.printing.code import INDENT, WIDTH, comment
+from codegen.printing.operations import OPERATORS, Operations
+from codegen.program import Statement, written_over
+from codegen.schedule import new_variable
+
+COMFORTABLE_WIDTH = 100
+SHORTEST_PART = 24  # characters; naming less than this would not shorten the line
+COMMUTATIVE = ("add", "multiply")
+
+
+class Statements:
+    def __init__(self, operations: Operations, names: Names) -> None:
+        self._operations = operations
+        self._names = names
+
+    def lines(self, statements: Sequence[Statement]) -> list[str]:
+        lines: list[str] = []
+        for statement in statements:
+            lines += comment(statement.equation)
+            lines += self._fitted(statement.target, statement.value, statement.target)
+        return lines
+
+    def _fitted(self, target: Op, value: Op, owner: Op) -> Iterator[str]:
+        lines = self._statement(target, value)
+        longest = max(map(len, lines))
+        part = self._part(value) if longest > COMFORTABLE_WIDTH else None
+        if part is None:
+            yield from (line if len(line) <= WIDTH else f"{line}  # noqa: E501  # fmt: skip" for line in lines)
+            return
+        name = new_variable(arrays.replaced(part, _without_destination), owner, self._names)
+        yield from self._fitted(name, part, owner)
+        yield from self._fitted(target, arrays.replaced(value, lambda node: name if node is part else None), owner)
+
+    def _part(self, value: Op) -> Op | None:
+        """The subexpression that is nearest to half of the whole. Views stay with what they view."""
+        operations = [node.args[0] for node in arrays.nodes(value) if node.name == "into"]
+        parts = [node for node in arrays.nodes(value) if node.args and node is not value and node not in operations]
+        lengths = {part: len(self._text(part)) for part in parts}
+        half = sum(len(self._text(arg)) for arg in value.args) / 2
+        worthwhile = [part for part in parts if lengths[part] >= SHORTEST_PART]
+        return min(worthwhile, key=lambda part: (part.name in arrays.VIEWS, abs(lengths[part] - half)), default=None)
+
+    def _statement(self, target: Op, value: Op) -> list[str]:
+        name = self._text(target)
+        if isinstance(value.detail, Loop):
+            return self._loop(value, value.detail)
+        if value.name == "add_once":
+            keys = ", ".join(map(self._text, value.args[2:]))
+            return [self._accumulated(f"{name}[{keys}]", value.args[1])]
+        if written_over(value) is not target:
+            return [f"{name} = {self._text(value)}"]
+        operation = value.args[0]
+        if value.name == "into" and operation.name in OPERATORS:
+            left, right = operation.args
+            if left is target or operation.name in COMMUTATIVE:
+                return [f"{name} {OPERATORS[operation.name]}= {self._text(right if left is target else left)}"]
+        return [self._text(value)]
+
+    def _accumulated(self, place: str, amount: Op) -> str:
+        if amount.name == "negative":
+            return f"{place} -= {self._text(amount.args[0])}"
+        return f"{place} += {self._text(amount)}"
+
+    def _loop(self, scatter: Op, loop: Loop) -> list[str]:
+        operations, whole = self._operations, self._operations.numbers.whole
+        base, source = map(operations.code, scatter.args)
+        headers = [f"for {whole(index).text} in range({whole(index.extent).text}):" for index in loop.indices]
+        body = f"{operations.subscripted(base, loop.place).text} += {operations.subscripted(source, loop.source).text}"
+        return [INDENT * depth + line for depth, line in enumerate((*headers, body))]
+
+    def _text(self, op: Op) -> str:
+        return self._operations.code(op).text
+
+
+def _without_destination(node: Op) -> Op | None:
+    return arrays.replaced(node.args[0], _without_destination) if node.name == "into" else None

@@ -1,0 +1,145 @@
+"""Turns a graph of array operations into statements.
+
+The layer's tensors become variables, and so does whatever is used twice or is too long for a line. The rest stays
+nested. What the backward pass shares with the forward pass is computed by the forward pass.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from codegen import arrays
+from codegen.arrays import Label, Loop, Op
+from codegen.names import Names
+from codegen.program import Statement
+
+LONGEST_NAME = 20
+REPEATABLE = ("variable", "number", "zeros", "full", "arange")
+
+# How an unnamed value is called after its operands, and what it is called if that is too long.
+DESCRIPTIONS = {
+    "add": ("{0}_plus_{1}", "sum"),
+    "subtract": ("{0}_minus_{1}", "difference"),
+    "multiply": ("{0}_{1}", "product"),
+    "matmul": ("{0}_{1}", "product"),
+    "einsum": ("{0}_dot_{1}", "dot"),
+    "divide": ("{0}_over_{1}", "ratio"),
+    "square": ("{0}_squared", "square"),
+    "negative": ("minus_{0}", "opposite"),
+    "copy": ("{0}_windows", "windows"),
+    "pad": ("{0}_padded", "padded"),
+    "inverse": ("{0}_inv", "inverse"),
+    "gather": ("{0}_picked", "picked"),
+    "count": ("{0}_count", "count"),
+    **dict.fromkeys((*arrays.COMPARISONS, "and"), ("{owner}_mask", "mask")),
+    **dict.fromkeys(("where", *arrays.SCATTERS), ("{owner}_part", "part")),
+}
+UNCHANGED_IN_NAME = (*arrays.VIEWS, "as_real", "as_integer", "clip")
+
+
+def schedule(phases: Sequence[Sequence[Op]], names: Names) -> list[tuple[Statement, ...]]:
+    """For each phase, the statements that compute its results and that no earlier phase has."""
+    scheduler = _Scheduler([result for results in phases for result in results], names)
+    return [scheduler.statements_for(results) for results in phases]
+
+
+def variable_of(labelled: Op) -> Op:
+    assert isinstance(labelled.detail, Label)
+    return arrays.variable(labelled.detail.name, labelled.shape, labelled.kind)
+
+
+def new_variable(value: Op, owner: Op, names: Names) -> Op:
+    """A variable for a part of the owner's value, with a name that says what it holds."""
+    owner_name = str(owner.detail).rstrip("_")
+    wish = _description(value, owner_name)
+    if wish is None or len(wish) > LONGEST_NAME or not names.is_free(wish) or "_" not in wish:
+        core = next(node for node in (*arrays.viewed(value), value) if node.name not in arrays.VIEWS)
+        wish = f"{owner_name}_{DESCRIPTIONS.get(core.name, ('', 'part'))[1]}"
+    return arrays.variable(names.new(wish), value.shape, value.kind)
+
+
+def _description(value: Op, owner: str) -> str | None:
+    if value.name == "variable":
+        return str(value.detail).rstrip("_")
+    if value.name in UNCHANGED_IN_NAME:
+        return _description(value.args[0], owner)
+    pattern = DESCRIPTIONS.get(value.name, (f"{value.name}_{{0}}",))[0]
+    operands = [_description(arg, owner) for arg in value.args]
+    needed = [operand for position, operand in enumerate(operands) if f"{{{position}}}" in pattern]
+    return pattern.format(*operands, owner=owner) if value.args and all(needed) else None
+
+
+class _Scheduler:
+    def __init__(self, results: Sequence[Op], names: Names) -> None:
+        self._names = names
+        self._uses = _count_uses(results)
+        self._variables: dict[Op, Op] = {}
+        self._pending: list[tuple[Op, Op]] = []
+
+    def statements_for(self, results: Sequence[Op]) -> tuple[Statement, ...]:
+        statements: list[Statement] = []
+        for node in arrays.nodes(*results):
+            if isinstance(node.detail, Label) and node not in self._variables:
+                self._variables[node] = target = variable_of(node)
+                self._assign(target, node.args[0], target)
+                (first, *others), self._pending = self._pending, []
+                statements += [Statement(*first, node.detail.equation), *(Statement(*other) for other in others)]
+        return tuple(statements)
+
+    def _assign(self, target: Op, node: Op, owner: Op) -> None:
+        if node in self._variables:
+            self._pending.append((target, self._variables[node]))
+            return
+        if node.name in arrays.SCATTERS:
+            self._assign_scatter(target, node, owner)
+        else:
+            self._pending.append((target, self._opened(node, owner)))
+        if not _is_repeatable(node):
+            self._variables[node] = target
+
+    def _assign_scatter(self, target: Op, node: Op, owner: Op) -> None:
+        """The target starts as an array of its own, and the scatter then adds into it."""
+        base, source, *keys = node.args
+        in_loop = isinstance(node.detail, Loop) and bool(node.detail.source)
+        operands = [self._nested(source, owner, named=in_loop), *(self._nested(key, owner) for key in keys)]
+        if base.name in arrays.SCATTERS and self._uses[base] == 1:
+            self._assign_scatter(target, base, owner)
+        else:
+            start = self._nested(base, owner)
+            views = arrays.viewed(start)
+            borrowed = views[-1].name == "variable" or any(view.name in arrays.READ_ONLY_VIEWS for view in views)
+            self._pending.append((target, arrays.copy(start) if borrowed else start))
+        self._pending.append((target, node.over([target, *operands])))
+
+    def _opened(self, node: Op, owner: Op) -> Op:
+        return node.over([self._nested(arg, owner) for arg in node.args])
+
+    def _nested(self, node: Op, owner: Op, named: bool = False) -> Op:
+        """The node as an operand: its variable if it needs one, and otherwise its expression."""
+        if node in self._variables or node.name == "variable":
+            return self._variables.get(node, node)
+        if node.name in arrays.SCATTERS:
+            self._assign(new_variable(node, owner, self._names), node, owner)
+            return self._variables[node]
+        value = self._opened(node, owner)
+        if not named and (self._uses[node] == 1 or _is_repeatable(node)):
+            return value
+        self._variables[node] = new_variable(value, owner, self._names)
+        self._pending.append((self._variables[node], value))
+        return self._variables[node]
+
+
+def _is_repeatable(node: Op) -> bool:
+    """Whether writing it twice costs nothing. A reshape of a rearranged view may copy."""
+    may_copy = node.name == "reshape" and node.args[0].name in arrays.VIEWS
+    return node.name in REPEATABLE or (node.name in arrays.VIEWS and not may_copy)
+
+
+def _count_uses(results: Sequence[Op]) -> Counter[Op]:
+    """Each use of a view is a use of what it views."""
+    uses = Counter(results)
+    for node in reversed(list(arrays.nodes(*results))):
+        for arg in node.args:
+            uses[arg] += uses[node] if _is_repeatable(node) else 1
+    return uses
