@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from derive.latex import vocabulary
-from derive.latex.atoms import LAYOUT, OPERAND_ENDS, Atom, fuse, has_relation, visible
+from derive.latex.atoms import INFIXES, LAYOUT, OPERAND_ENDS, Atom, fuse, has_relation, visible
 from derive.latex.words import join_atoms
 
 _NOTHING = "."  # as in `\right.`
@@ -14,7 +14,7 @@ _NOTHING = "."  # as in `\right.`
 def match_brackets(atoms: Sequence[Atom]) -> list[Atom]:
     matched: list[Atom] = []
     openings: list[int] = []
-    for atom in _open_environments(atoms):
+    for atom in _mark_angles(_open_environments(atoms)):
         if atom.kind == "open":
             openings.append(len(matched))
             matched.append(atom)
@@ -41,6 +41,20 @@ def _open_environments(atoms: Sequence[Atom]) -> list[Atom]:
     return opened
 
 
+def _mark_angles(atoms: list[Atom]) -> list[Atom]:
+    """A `<` where an operand belongs opens a bracket, as in `a^{<t>}`, if a `>` follows."""
+    opening = None
+    for position, atom in enumerate(atoms):
+        if atom.matches("relation", "<") and (position == 0 or atoms[position - 1].kind in INFIXES):
+            opening = position
+        elif atom.kind == "relation" and opening is not None:
+            if atom.text == ">":
+                atoms[opening] = atoms[opening]._replace(kind="open")
+                atoms[position] = atom._replace(kind="close", text="<")
+            opening = None
+    return atoms
+
+
 def _close(matched: list[Atom], openings: list[int], closing: Atom) -> None:
     # `\left.` and `\right.` carry a bracket over a row break, and match nothing themselves.
     while openings and matched[openings[-1]].text == _NOTHING and closing.text not in ("|", _NOTHING):
@@ -50,11 +64,13 @@ def _close(matched: list[Atom], openings: list[int], closing: Atom) -> None:
         return
     position = openings[-1]
     opening = matched[position]
+    shown = visible(matched[position + 1 : position + 6])
+    is_braced_grid = opening.text == "{" and len(shown) == 1 and shown[0].kind == "grid"
+    if is_braced_grid and (closing.text == _NOTHING or has_relation(shown[0].parts[0])):
+        matched[openings.pop() :] = [fuse("grid", "cases", [opening, closing])._replace(parts=shown[0].parts)]
+        return
     if closing.text == _NOTHING:
-        shown = visible(matched[position + 1 : position + 6])
-        if opening.text == "{" and len(shown) == 1 and shown[0].kind == "grid":
-            matched[openings.pop() :] = [fuse("grid", "cases", [opening, closing])._replace(parts=shown[0].parts)]
-        elif opening.text == _NOTHING:
+        if opening.text == _NOTHING:
             openings.pop()
         return
     openings.pop()

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from derive.latex import vocabulary
 from derive.latex.atoms import INFIXES, SCRIPTS, Atom, Kind, flatten, has_relation, unwrap, visible
 from derive.latex.brackets import match_brackets
+from derive.latex.prose import text_atoms
 from derive.latex.syntax import Font
 from derive.latex.tokens import MAX_DEPTH, ROW_BREAK, Stream, Token, UnreadableError
-from derive.latex.words import join_atoms, text_atom
+from derive.latex.words import join_atoms
 
 
 def _table(kind: Kind, meanings: dict[str, str]) -> dict[str, tuple[Kind, str]]:
@@ -20,7 +21,7 @@ def _table(kind: Kind, meanings: dict[str, str]) -> dict[str, tuple[Kind, str]]:
 
 # The tokens that are one atom each.
 _PLAIN = {
-    **_table("letter", vocabulary.LETTERS | {r"\partial": r"\partial", r"\nabla": r"\nabla"}),
+    **_table("letter", vocabulary.LETTERS | vocabulary.DIFFERENTIATORS),
     **_table("word", {command: command[1:] for command in vocabulary.FUNCTION_COMMANDS}),
     **_table("number", {digit: digit for digit in "0123456789"}),
     **_table("text", {sign: f" {word} " for sign, word in vocabulary.PROSE_SIGNS.items()}),
@@ -71,10 +72,15 @@ class _Reader:
         while self.stream.peek() != closing:
             if not self.stream:
                 raise UnreadableError(f"a `{closing}` is missing")
-            if self.stream.peek() in vocabulary.STYLE_SWITCHES:
-                style = _restyle(style, vocabulary.STYLE_SWITCHES[self.stream.take().text])
-            else:
+            if self.stream.peek() not in vocabulary.STYLE_SWITCHES:
                 atoms += self.item(style)
+                continue
+            switch = self.stream.take()
+            command = vocabulary.STYLE_SWITCHES[switch.text]
+            if self.stream.peek() == "{":  # whoever writes `\bf{x} + y` means only the x
+                self.stream.push([switch._replace(text=command)])
+            else:
+                style = _restyle(style, command)
         if closing:
             self.stream.take()
         return atoms
@@ -213,7 +219,7 @@ class _Reader:
             depth += (word.text == "{") - (word.text == "}")
             words.append(word)
             if word.text in ("$", r"\(") or not depth:
-                atoms += text_atom(words, font)
+                atoms += text_atoms(words, font)
                 words = []
                 if depth:
                     atoms += self.until("$" if word.text == "$" else r"\)", style)
@@ -287,12 +293,11 @@ class _Reader:
         return [atom._replace(kind="separator", text=",") if atom.kind == "row" else atom for atom in rows]
 
     def environment(self, token: Token, style: _Style) -> list[Atom]:
-        written = self.stream.name()
-        name = written.rstrip("*")
+        name = self.stream.name().rstrip("*")
         if name in vocabulary.ENVIRONMENTS_WITH_ARGUMENT:
             self.stream.option()
             self.stream.argument()
-        elif name in vocabulary.MATRICES and written != name:
+        elif self.stream.peek() == "[" and self.stream.peek(1) in set("tbclr") and self.stream.peek(2) == "]":
             self.stream.option()
         atoms = self.until(r"\end", style)
         self.stream.argument()

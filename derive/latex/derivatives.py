@@ -26,6 +26,8 @@ def mentions_derivative(atoms: Sequence[Atom]) -> bool:
 
 
 def from_fraction(above: list[Atom], below: list[Atom], parse: Parse, where: Extent) -> Derivative | None:
+    if _starts_with_delta(above) and _starts_with_delta(below):
+        return Derivative(parse(above[1:]), (parse(below[1:]),), **where)
     if not above or not below or not _is_derivative(above, below):
         return None
     order = 1
@@ -40,6 +42,12 @@ def from_fraction(above: list[Atom], below: list[Atom], parse: Parse, where: Ext
             variables[-1].append(atom)
     by = _repeat([parse(variable) for variable in variables], order)
     return Derivative(parse(of) if of else None, by, "fraction", order, **where)
+
+
+def _starts_with_delta(atoms: list[Atom]) -> bool:
+    r"""Some authors write `\delta` for `\partial`."""
+    is_product = all(atom.kind not in ("sign", "operator") for atom in atoms)
+    return len(atoms) > 1 and atoms[0].matches("letter", r"\delta") and atoms[1].kind in OPERANDS and is_product
 
 
 def _is_mark(atom: Atom) -> bool:

@@ -41,8 +41,9 @@ def _case(row: list[Atom]) -> tuple[list[Atom], list[Atom]]:
     for position, atom in enumerate(row):
         if position and _ends_value(atom, row[position - 1], row[position + 1 : position + 2]):
             return _trim(row[:position]), _condition(row[position:])
-    if len(row) > 1 and row[-1].matches("bracket", "(") and has_relation(row[-1].parts[0]) and row[-2].kind == "space":
-        return row[:-1], _condition(row[-1:])
+    spaces = [position for position, atom in enumerate(row) if atom.kind == "space"]
+    if spaces and has_relation(condition := _condition(row[spaces[-1] :])):
+        return row[: spaces[-1]], condition
     return row, []
 
 

@@ -6,12 +6,13 @@ or is a comment and vanishes.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from derive.latex import vocabulary
 from derive.latex.atoms import INFIXES, LAYOUT, OPERAND_ENDS, OPERANDS, SCRIPTS, Atom, flatten, has_relation, visible
-from derive.latex.words import is_name
+from derive.latex.prose import is_name
 
 
 @dataclass(eq=False)
@@ -52,7 +53,7 @@ def find_chains(atoms: Sequence[Atom]) -> list[Chain]:
     current: Chain | None = None
     row = 0
     for piece in pieces:
-        if piece.prose.strip(" .,()").lower() in vocabulary.OTHERWISE and chains and not piece.new_row:
+        if chains and _is_condition_in_words(piece):
             end = chains[-1].atoms[-1].end
             chains.append(Chain([Atom("word", "otherwise", end, end)], row, piece.column, implied=False))
         if not piece.atoms or (_is_tag(piece) and not (current and _is_unfinished(current.atoms))):
@@ -126,7 +127,10 @@ def _cut(atoms: list[Atom]) -> list[_Piece]:
         if atom.matches("separator", ":") and piece.prose and not piece.atoms:
             continue
         is_prose = atom.kind in ("text", "word") and _is_prose(atom, piece, last, following)
-        is_comma = atom.matches("separator", ",", ";") or (atom.kind == "stop" and _is_wide(atoms[position + 1]))
+        is_comma = _ends_clause(atom, piece, atoms[position + 1 : position + 2])
+        if piece.atoms and following is None and _is_trailing_condition(atom, piece.atoms[-1]):
+            piece = _Piece(column=column, width=vocabulary.WIDE)
+            pieces.append(piece)
         if not (is_prose or is_comma or atom.kind in LAYOUT or atom.kind == "implies"):
             last = atom._replace(kind="relation") if atom.matches("separator", ":") else atom
             piece.atoms.append(last)
@@ -153,8 +157,22 @@ def _cut(atoms: list[Atom]) -> list[_Piece]:
     return _mend(pieces)
 
 
-def _is_wide(atom: Atom) -> bool:
-    return atom.kind == "cell" or (atom.kind == "space" and len(atom.text) >= vocabulary.WIDE)
+def _ends_clause(atom: Atom, piece: _Piece, after: list[Atom]) -> bool:
+    """A comma; the colon of `i = j: a = b`; or a full stop before a wide space, which is no product."""
+    if atom.kind == "separator":
+        return atom.text != ":" or piece.has_relation
+    is_wide = any(gap.kind == "cell" or (gap.kind == "space" and len(gap.text) >= vocabulary.WIDE) for gap in after)
+    return atom.kind == "stop" and is_wide
+
+
+def _is_trailing_condition(atom: Atom, before: Atom) -> bool:
+    r"""The end of `-p_i p_j (i \neq j)`, which no indicator's name comes before."""
+    if not (atom.spaced and atom.matches("bracket", "(") and before.kind in OPERAND_ENDS):
+        return False
+    is_function = (
+        before.kind == "word" or before.font in ("bb", "bold") or before.text in ("1", "I", "P", "p", r"\delta")
+    )
+    return not is_function and [part.kind for part in visible(atom.parts[0])] == ["letter", "relation", "letter"]
 
 
 def _next_shown(atoms: list[Atom], position: int) -> Atom | None:
@@ -170,6 +188,8 @@ def _next_shown(atoms: list[Atom], position: int) -> Atom | None:
 def _is_prose(atom: Atom, piece: _Piece, last: Atom | None, following: Atom | None) -> bool:
     r"""Text is a name where an operand belongs, as in `\text{total loss} = a + \text{a constant}`."""
     is_used = following is not None and (following.kind in INFIXES | SCRIPTS or following.matches("bracket", "(", "["))
+    if last is None and following and following.matches("separator", ":"):
+        return True
     if atom.kind == "word":
         stands_apart = not piece.atoms and piece.width >= vocabulary.WIDE and last and last.kind not in INFIXES
         return bool(stands_apart) and following is None and atom.text[0] != "\\"
@@ -179,7 +199,8 @@ def _is_prose(atom: Atom, piece: _Piece, last: Atom | None, following: Atom | No
     if is_used and is_name(atom.text.strip()):
         return False
     if last is None or (last.kind not in INFIXES and piece.width >= vocabulary.WIDE and not piece.atoms):
-        return not (is_used and following and following.kind != "bracket" and atom.text.strip()[-1].isalnum())
+        ending = atom.text if following and following.kind == "bracket" else atom.text.strip()
+        return not (is_used and ending[-1].isalnum())
     return last.kind not in INFIXES or (following is not None and following.kind in OPERANDS and not is_used)
 
 
@@ -210,7 +231,9 @@ def _is_only_spacing(previous: _Piece, piece: _Piece) -> bool:
         return True
     if _is_tag(piece) or (_is_remark(piece) and previous.atoms[-1].font not in ("bb", "bold")):
         return False
-    return piece.width < 2 or not (piece.has_relation and previous.has_relation)
+    if not (piece.has_relation and previous.has_relation):
+        return True
+    return piece.width < 2 and not (piece.atoms[1].matches("relation", "!=", "in") and len(piece.atoms) == 3)
 
 
 def _is_factor(piece: _Piece) -> bool:
@@ -272,8 +295,13 @@ def _continued(piece: _Piece, current: Chain | None, heads: list[Chain]) -> Chai
         if piece.new_row and first.kind in INFIXES and current.atoms[-1].matches(first.kind, first.text):
             current.atoms.pop()
         return current
-    if first.kind not in INFIXES or piece.implied or not heads:
+    if piece.implied or not heads:
         return None
+    if first.kind not in INFIXES:
+        # A row with nothing in the column of the left sides holds more factors.
+        is_indented = piece.new_row and current is heads[-1] and heads[-1].column < piece.column
+        is_comment = piece.prose or piece.has_relation or first.kind == "dots" or _is_remark(piece)
+        return current if is_indented and not is_comment else None
     if first.kind == "sign" and _starts_with_negative_side(piece):
         return None
     if current and not piece.new_row and current not in heads:
@@ -313,6 +341,13 @@ def _is_remark(piece: _Piece) -> bool:
     if len(piece.atoms) != 1 or not piece.atoms[0].matches("bracket", "(", "["):
         return False
     return any(atom.kind in ("relation", "text") for atom in piece.atoms[0].parts[0])
+
+
+def _is_condition_in_words(piece: _Piece) -> bool:
+    words = re.findall("[a-z]+", piece.prose.lower())
+    if piece.new_row or not words:
+        return False
+    return words[0] in vocabulary.OTHERWISE or (words[0] in vocabulary.CONDITIONALS and not piece.has_relation)
 
 
 def _is_condition(piece: _Piece) -> bool:

@@ -92,8 +92,8 @@ class Stream:
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
-    def peek(self) -> str:
-        return self._waiting[-1].text if self._waiting else ""
+    def peek(self, ahead: int = 0) -> str:
+        return self._waiting[-1 - ahead].text if ahead < len(self._waiting) else ""
 
     def take(self) -> Token:
         if not self._waiting:

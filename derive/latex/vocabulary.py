@@ -72,6 +72,7 @@ UNICODE = _by_spelling(
     }
 )
 
+DIFFERENTIATORS = _by_spelling({r"\partial": r"\partial", r"\nabla": r"\nabla \triangledown \bigtriangledown"})
 LETTERS = (
     {command: command for command in _commands(_GREEK_NAMES + " ell top infty dagger perp emptyset hbar vartheta")}
     | {rf"\var{name}": rf"\{name}" for name in _names("epsilon phi rho sigma kappa Gamma Delta Theta Sigma Phi Omega")}
@@ -152,7 +153,14 @@ IMPLICATIONS = _commands(
     "implies iff Rightarrow Longrightarrow Leftrightarrow Longleftrightarrow Leftarrow impliedby therefore"
 )
 # Signs that stand for a word of prose.
-PROSE_SIGNS = {r"\forall": "for", r"\exists": "for some", r"\because": "because", r"\land": "and", r"\wedge": "and"}
+PROSE_SIGNS = {
+    r"\forall": "for",
+    r"\exists": "for some",
+    r"\because": "because",
+    r"\land": "and",
+    r"\#": "note",
+    r"\wedge": "and",
+}
 
 # The widths of spaces, in ordinary spaces. The thinner ones are ignored.
 WIDE = 4
@@ -232,6 +240,7 @@ WORDS = FUNCTION_WORDS | _names(
 # Prose that ends in one of these words leads to a statement. After other prose, mathematics is part of the comment.
 LINKING_WORDS = _names("and where with for all any each every if when whenever let then so thus hence given s.t. i.e.")
 OTHERWISE = _names("otherwise else")
+CONDITIONALS = _names("if when whenever unless")
 BARE_PROSE = OTHERWISE | _names("if for where when and")  # prose even without `\text`
 
 # What common packages and MathJax configurations define.

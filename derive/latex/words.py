@@ -7,8 +7,6 @@ from collections.abc import Sequence
 
 from derive.latex import vocabulary
 from derive.latex.atoms import OPERAND_ENDS, Atom, Kind, fuse
-from derive.latex.syntax import Font
-from derive.latex.tokens import Token
 
 _PAIRS: dict[tuple[str, str], tuple[Kind, str]] = {
     (":", "="): ("relation", ":="),
@@ -27,11 +25,9 @@ _PAIRS: dict[tuple[str, str], tuple[Kind, str]] = {
     ("arg", "max"): ("word", "argmax"),
     ("arg", "min"): ("word", "argmin"),
 }
-_NUMBER = re.compile(r"(\d+(\.\d+)?|\.\d+)(e-\d\d?(?!\d))?")
-_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*")
+NUMBER = re.compile(r"(\d+(\.\d+)?|\.\d+)(e-\d\d?(?!\d))?")
 _LONGEST_FIRST = "|".join(sorted(vocabulary.EMBEDDED_FUNCTIONS, key=lambda name: (-len(name), name)))
 _EMBEDDED = re.compile(f"(.{{0,2}}?)({_LONGEST_FIRST})(.{{0,2}})", re.IGNORECASE)
-_CALL_IN_TEXT = re.compile(r"([A-Za-z]+)\(([A-Za-z]\))?")
 
 
 def join_atoms(atoms: Sequence[Atom], in_script: bool, seal: bool = False) -> list[Atom]:
@@ -56,48 +52,6 @@ def join_atoms(atoms: Sequence[Atom], in_script: bool, seal: bool = False) -> li
             joined.append(atom)
         position += len(run) or 1
     return [atom._replace(sealed=True) for atom in joined] if seal else joined
-
-
-def text_atom(tokens: Sequence[Token], font: Font) -> list[Atom]:
-    """What a piece of text is: a space, a letter, a number, a word or prose. The last token only closes it."""
-    written = "".join(" " * token.spaced + _spelling(token) for token in tokens[:-1]) + " " * tokens[-1].spaced
-    name = written.strip()
-    start, end = tokens[0].start, tokens[max(len(tokens) - 2, 0)].end
-    kind: Kind = "text"
-    if not name:
-        return [Atom("space", " ", start, end)] if written else []
-    if (call := _CALL_IN_TEXT.fullmatch(name)) and call[1].lower() in vocabulary.FUNCTION_WORDS:
-        argument = [Atom("letter", call[2][0], start, end), Atom("close", "(", start, end)] if call[2] else []
-        return [Atom("word", call[1], start, end), Atom("open", "(", start, end), *argument]
-    if name in ("(", ")"):
-        return [Atom("open" if name == "(" else "close", "(", start, end)]
-    if name in (",", ";", ":", "."):
-        kind = "stop" if name == "." else "separator"
-    elif _NUMBER.fullmatch(name):
-        kind = "number"
-    elif name in vocabulary.LETTERS or (len(name) == 1 and name.isascii() and name.isalpha()):
-        kind = "letter"
-    elif _is_differential(name) and name == written:
-        return [Atom("letter", "d", start, end), Atom("letter" if len(name) == 2 else "word", name[1:], start, end)]
-    elif name.lower() in vocabulary.FUNCTION_WORDS or (_NAME.fullmatch(written) and not _is_prose_word(name)):
-        kind, font = "word", ""
-    return [Atom(kind, written if kind == "text" else name, start, end, font=font)]
-
-
-def is_name(text: str) -> bool:
-    return bool(_NAME.fullmatch(text)) and not _is_prose_word(text)
-
-
-def _is_prose_word(word: str) -> bool:
-    return word.lower() in vocabulary.LINKING_WORDS or word.lower() in vocabulary.OTHERWISE or word == "or"
-
-
-def _spelling(token: Token) -> str:
-    if token.text in vocabulary.SPACES:
-        return " "
-    if token.text in ("{", "}") or token.text in vocabulary.IGNORED or token.text in vocabulary.TEXTS:
-        return ""
-    return "" if token.text in vocabulary.STYLE_SWITCHES else token.text.replace(r"\_", "_")
 
 
 def _pair(first: Atom, second: Atom) -> tuple[Kind, str] | None:
@@ -128,7 +82,7 @@ def _words(run: list[Atom], in_script: bool, called: bool) -> list[Atom]:
     if len(run) == 1:
         return run
     text = "".join(atom.text for atom in run)
-    if run[0].upright and _is_differential(text):
+    if run[0].upright and is_differential(text):
         return [run[0], *_words(run[1:], in_script, called)]
     if not in_script and text.lower() in vocabulary.BARE_PROSE:
         return [fuse("text", f" {text} ", run)]
@@ -149,7 +103,8 @@ def _word(run: list[Atom]) -> Atom:
     return fuse("word", "".join(atom.text for atom in run), run)._replace(font="")
 
 
-def _is_differential(text: str) -> bool:
+def is_differential(text: str) -> bool:
+    """Whether upright letters are a `d` and a name, as in `dx` or `dLoss`."""
     return len(text) > 1 and text[0] == "d" and text.isalpha() and (len(text) == 2 or text[1].isupper())
 
 
@@ -172,7 +127,7 @@ def _number(atoms: Sequence[Atom], start: int, previous: Atom | None) -> list[At
     while end < len(atoms) and marks <= 3 and _may_be_in_number(atoms[end]):
         marks += atoms[end].kind != "number"
         end += 1
-    match = _NUMBER.match("".join(atom.text for atom in atoms[start:end]))
+    match = NUMBER.match("".join(atom.text for atom in atoms[start:end]))
     return list(atoms[start : start + match.end()]) if match and len(atoms[start].text) == 1 else []
 
 
