@@ -9,13 +9,15 @@ from typing import Annotated
 
 import typer
 
-from derive.cli import show, verify
+from derive.cli import generate, show, train, verify
 from derive.errors import InputError
 from derive.terminal import tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(verify.verify)
 app.command()(show.show)
+app.command()(generate.generate)
+app.command()(train.train)
 
 
 def _print_version(asked: bool) -> None:

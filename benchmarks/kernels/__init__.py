@@ -1,0 +1,1 @@
+"""Forward and backward of generated layers, against handwritten NumPy and PyTorch."""

@@ -1,0 +1,1 @@
+"""Epochs of `derive train`, against the same training in PyTorch and in JAX."""

@@ -1,0 +1,75 @@
+"""Train each model with us and with each peer in turn, from the same weights, and compare results and times."""
+
+from __future__ import annotations
+
+import json
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import BenchmarkFailed, ratio, run_python, table
+from benchmarks.training.peer import BATCH_SIZE, EPOCHS, SEED
+from codegen.training.initial import initial_weights
+from derive.layers import MODELS
+
+JOBS = {"cnn": "sgd", "mlp": "adam", "lenet": "adam"}
+CONTENDERS = {"derive": "derive", "torch": "PyTorch eager", "jax": "JAX jit"}
+# Rounding differs between the libraries, and thousands of steps amplify it.
+LOSS_TOLERANCE = 0.05
+ACCURACY_TOLERANCE = 0.003
+HEADER = ("Model", "Trainer", "Seconds an epoch", "Its time ÷ ours", "Peak MB", "Loss", "Test accuracy")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of the last epoch. The one before it warms caches up and, for JAX, compiles."""
+
+    seconds: float
+    loss: float
+    accuracy: float
+    megabytes: float
+
+
+def run(scratch: Path, rounds: int, data: Path) -> str:
+    rows = []
+    for model, optimizer in JOBS.items():
+        np.savez(scratch / "weights.npz", allow_pickle=False, **initial_weights(MODELS[model], SEED))
+        outcomes: dict[str, list[Outcome]] = {contender: [] for contender in CONTENDERS}
+        for _ in range(rounds):
+            for contender in CONTENDERS:
+                outcomes[contender].append(_train(contender, model, optimizer, data, scratch))
+                _check_agreement(f"{model} with {contender}", outcomes[contender][-1], outcomes["derive"][-1])
+        ours = [outcome.seconds for outcome in outcomes["derive"]]
+        for contender, runs in outcomes.items():
+            seconds = [outcome.seconds for outcome in runs]
+            row = (
+                f"`{model}`, {optimizer}" if contender == "derive" else "",
+                CONTENDERS[contender],
+                f"{statistics.median(seconds):.2f}",
+                "" if contender == "derive" else ratio(seconds, ours),
+                f"{max(outcome.megabytes for outcome in runs):.0f}",
+                f"{runs[0].loss:.4f}",
+                f"{runs[0].accuracy:.2%}",
+            )
+            rows.append(row)
+    return table(HEADER, rows)
+
+
+def _train(contender: str, model: str, optimizer: str, data: Path, scratch: Path) -> Outcome:
+    metrics = scratch / "metrics.json"
+    if contender == "derive":
+        settings = ("--optimizer", optimizer, "--epochs", EPOCHS, "--batch-size", BATCH_SIZE, "--seed", SEED)
+        usage = run_python("-m", "derive", "train", model, *settings, "--data", data, "--metrics", metrics)
+    else:
+        module = f"benchmarks.training.with_{contender}"
+        usage = run_python("-m", module, model, optimizer, data, scratch / "weights.npz", metrics)
+    last = json.loads(metrics.read_text(encoding="utf-8"))["epochs"][-1]
+    return Outcome(last["seconds"], last["loss"], last["test_accuracy"], usage.megabytes)
+
+
+def _check_agreement(job: str, theirs: Outcome, ours: Outcome) -> None:
+    close = abs(theirs.loss / ours.loss - 1) <= LOSS_TOLERANCE
+    if not (close and abs(theirs.accuracy - ours.accuracy) <= ACCURACY_TOLERANCE):
+        raise BenchmarkFailed(f"{job} ends at {theirs}, and we end at {ours}")

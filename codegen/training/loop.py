@@ -1,0 +1,94 @@
+"""The loop over epochs: shuffle, descend batch by batch at a decaying rate, and test."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codegen.training.mnist import Dataset, Digits
+from codegen.training.model import Model, Workspace
+from codegen.training.optimizers import cosine_decay
+from codegen.training.settings import Settings
+from codegen.training.state import State
+from codegen.training.step import MAX_PIECE, Descent
+from codegen.training.team import Team
+from derive.errors import InputError
+
+DIVERGENCE = 100  # a loss this many times the first one, or than 1 if that is more, is not coming back
+MAX_ENTRIES = 100_000_000  # in the named values of one call of the module
+
+
+class Diverged(Exception):
+    """The loss or the weights left every sensible range. The state is of no further use."""
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int  # from 1
+    seconds: float  # shuffling, batching, forward, backward and update; not the test
+    loss: float  # for one example, over the epoch
+    test_accuracy: float
+    batch_losses: NDArray[np.float64]
+    predictions: NDArray[np.intp]  # for the test digits
+
+
+def train(
+    model: Model, state: State, data: Dataset, threads: int, on_batch: Callable[[int], None] = lambda size: None
+) -> Iterator[Epoch]:
+    """Run the epochs that the state has left, changing it in place. `on_batch` hears the size of each batch."""
+    # Where the examples of a batch affect each other it cannot be shared out, and BLAS gets the threads.
+    coupled = model.dependence.coupled
+    piece_size = min(state.settings.batch_size, len(data.train)) if coupled else MAX_PIECE
+    _check_memory(model, min(piece_size, state.settings.batch_size))
+    loss_limit = math.inf
+    while state.epochs_left:
+        # An overflow is reported once, as divergence, rather than by a warning from every line that meets it.
+        with np.errstate(all="ignore"), Team(1, threads) if coupled else Team(threads) as team:
+            descent = Descent(model, state, team)
+            started = time.perf_counter()
+            losses, sizes = [], []
+            for batch, rate in batches(data.train, state.settings, state.epochs_done):
+                loss = descent.step(batch, rate)
+                if loss_limit == math.inf:
+                    loss_limit = DIVERGENCE * max(1, abs(loss))
+                if not abs(loss) < loss_limit:
+                    raise Diverged(f"the loss reached {loss:.3g} at step {len(losses) + 1}")
+                losses.append(loss)
+                sizes.append(len(batch))
+                on_batch(len(batch))
+            seconds = time.perf_counter() - started
+            if not all(np.isfinite(weights).all() for weights in state.weights.values()):
+                raise Diverged("some weights are no longer finite")
+            predictions = _predict(model, state, data.test, piece_size)
+        state.epochs_done += 1
+        accuracy = float(np.mean(predictions == data.test.labels))
+        mean_loss = float(np.average(losses, weights=sizes))
+        yield Epoch(state.epochs_done, seconds, mean_loss, accuracy, np.array(losses), predictions)
+
+
+def batches(digits: Digits, settings: Settings, epochs_done: int) -> Iterator[tuple[Digits, float]]:
+    """The batches of the next epoch, each with its learning rate."""
+    # Each epoch has its own generator, so a resumed run shuffles as an unbroken one would.
+    order = np.random.default_rng([settings.seed, epochs_done + 1]).permutation(len(digits))
+    for start in range(0, len(digits), settings.batch_size):
+        progress = (epochs_done + start / len(digits)) / settings.epochs
+        yield digits[order[start : start + settings.batch_size]], settings.rate * cosine_decay(progress)
+
+
+def _predict(model: Model, state: State, digits: Digits, piece_size: int) -> NDArray[np.intp]:
+    workspace: Workspace = {}
+    pieces = (digits[start : start + piece_size] for start in range(0, len(digits), piece_size))
+    return np.concatenate([model.scores(state.weights, piece, workspace).argmax(axis=1) for piece in pieces])
+
+
+def _check_memory(model: Model, examples: int) -> None:
+    if (entries := examples * model.entries_an_example) > MAX_ENTRIES:
+        raise InputError(
+            f"{model.name} holds {entries:,} numbers for {examples:,} examples, and the limit is {MAX_ENTRIES:,};"
+            " choose a smaller --batch-size"
+        )

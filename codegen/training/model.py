@@ -1,0 +1,63 @@
+"""A network joined to its generated module: digits go in, and losses, gradients and scores come out."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from codegen.training.batch import dependence_of_loss
+from codegen.training.mnist import CLASSES, Digits
+from codegen.training.optimizers import Floats
+from codegen.training.parameters import Arrays, argument_name, fixed_extents, parameter_count, parameter_shapes
+from derive.ir.nodes import Const, Tensor
+from derive.ir.statements import Network
+from derive.ir.walk import graph
+
+Workspace = dict[str, Any]  # where the module keeps its arrays; a call overwrites the last one's results
+
+
+class Model:
+    def __init__(self, network: Network, module: ModuleType) -> None:
+        self.network = network
+        self.name = network.layer.name
+        self.file = module.__file__
+        self.shapes = parameter_shapes(network)
+        self.size = parameter_count(self.shapes)
+        self.dependence = dependence_of_loss(network)
+        values = [tensor for tensor in graph(network.layer.outputs) if network.images.shape[0] in tensor.shape]
+        self.entries_an_example = sum(math.prod(fixed_extents(tensor)) for tensor in values)
+        self._module = module
+        self._image_name = argument_name(network, network.images)
+        self._label_name = argument_name(network, network.labels)
+        self._image_shape = (-1, *fixed_extents(network.images))
+        self._label_table = _label_table(network.labels)
+        self._score_weights = [name for name in inspect.signature(module.scores).parameters if name in self.shapes]
+
+    def gradients(self, weights: Arrays, digits: Digits, share: float, workspace: Workspace) -> tuple[float, Arrays]:
+        """`share` times the loss for one example, and its gradients, whether the equations take a mean or a sum."""
+        scale = share / math.pow(len(digits), self.dependence.power)
+        data = {self._image_name: self._pixels(digits), self._label_name: self._label_table[digits.labels]}
+        loss, saved = self._module.forward(**data, **weights, workspace=workspace)
+        return scale * float(loss), self._module.backward(saved, scale, workspace=workspace)
+
+    def scores(self, weights: Arrays, digits: Digits, workspace: Workspace) -> Floats:
+        inputs = {self._image_name: self._pixels(digits), **{name: weights[name] for name in self._score_weights}}
+        return np.asarray(self._module.scores(**inputs, workspace=workspace))
+
+    def _pixels(self, digits: Digits) -> Floats:
+        pixels = digits.images.reshape(self._image_shape).astype(np.float32)
+        pixels /= 255
+        return pixels
+
+
+def _label_table(labels: Tensor) -> Any:
+    """Row d is the digit d as the network takes it: a class, counted from its least value, or a one-hot row."""
+    domain = labels.domain
+    if len(labels.shape) == 1:
+        return np.arange(CLASSES) + (int(domain.low.value) if isinstance(domain.low, Const) else 0)
+    off, on = (min(domain.choices), max(domain.choices)) if domain.choices else (0, 1)
+    return np.where(np.eye(CLASSES), float(on), float(off)).astype(np.intp if domain.integer else np.float32)

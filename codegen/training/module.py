@@ -1,0 +1,27 @@
+"""Finding the file of a generated module, and running it. What runs is always what the generator gives now."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from types import ModuleType
+
+
+def cached_path(name: str, source: str, cache: Path) -> Path:
+    """The folder is named after the source, so two pages with one name do not meet."""
+    return cache / "modules" / hashlib.sha256(source.encode()).hexdigest()[:16] / f"{name}.py"
+
+
+def holds(path: Path, source: str) -> bool:
+    try:
+        return path.read_text(encoding="utf-8") == source
+    except (OSError, UnicodeDecodeError):
+        return False
+
+
+def load_module(source: str, path: Path) -> ModuleType:
+    """Tracebacks and debuggers show the file. An import would trust bytecode beside it, which may be stale."""
+    module = ModuleType(path.stem)
+    module.__file__ = str(path)
+    exec(compile(source, path, "exec"), module.__dict__)
+    return module

@@ -1,0 +1,127 @@
+"""Everything that a run needs to go on, and its form as a versioned `.npz` file. docs/training.md has the format."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from codegen.training.initial import initial_weights
+from codegen.training.model import Model
+from codegen.training.optimizers import OPTIMIZERS
+from codegen.training.parameters import MAX_PARAMETERS, Arrays
+from codegen.training.settings import Settings
+from derive.errors import InputError
+
+VERSION = 1
+MAX_FILE_BYTES = 16 * MAX_PARAMETERS  # three float32 arrays a parameter, and room for the rest
+
+
+@dataclass
+class State:
+    model: str
+    settings: Settings
+    weights: Arrays
+    moments: dict[str, Arrays]  # by the moment's name, then by the parameter's
+    epochs_done: int = 0
+    steps_done: int = 0  # by this optimizer
+
+    @property
+    def epochs_left(self) -> int:
+        return max(0, self.settings.epochs - self.epochs_done)
+
+
+def start(model: Model, settings: Settings) -> State:
+    weights = initial_weights(model.network, settings.seed)
+    return State(model.name, settings, weights, _zero_moments(settings.optimizer, weights))
+
+
+def resume(state: State, settings: Settings) -> State:
+    """The same weights under new settings. One optimizer has no use for the moments of another."""
+    if settings.optimizer == state.settings.optimizer:
+        return replace(state, settings=settings)
+    return replace(state, settings=settings, moments=_zero_moments(settings.optimizer, state.weights), steps_done=0)
+
+
+def _zero_moments(optimizer: str, weights: Arrays) -> dict[str, Arrays]:
+    moments = OPTIMIZERS[optimizer].moments
+    return {moment: {name: np.zeros_like(array) for name, array in weights.items()} for moment in moments}
+
+
+def to_bytes(state: State) -> bytes:
+    groups = {"weights": state.weights, **state.moments}
+    entries: dict[str, Any] = {
+        "version": VERSION,
+        "model": state.model,
+        **asdict(state.settings),
+        "epochs_done": state.epochs_done,
+        "steps_done": state.steps_done,
+        **{f"{group}/{name}": array for group, arrays in groups.items() for name, array in arrays.items()},
+    }
+    file = io.BytesIO()
+    np.savez(file, **entries)
+    return file.getvalue()
+
+
+def load(path: Path, model: Model) -> State:
+    """The state in a file, if it is whole and was saved from this model."""
+    try:
+        return _state_of(_read_entries(path), model)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_entries(path: Path) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size <= MAX_FILE_BYTES:
+            with np.load(path, allow_pickle=False) as entries:
+                return {key: np.asarray(entries[key]) for key in entries}
+    except OSError as error:
+        raise InputError(error.strerror) from None
+    except Exception as error:  # zipfile, zlib and NumPy's header parser raise a dozen kinds between them
+        raise InputError(f"the file is damaged, or is not an .npz file: {error}") from None
+    raise InputError(f"the file unpacks to more than {MAX_FILE_BYTES:,} bytes")
+
+
+def _state_of(entries: Mapping[str, Any], model: Model) -> State:
+    def scalar(key: str, kind: type, least: Any) -> Any:
+        value = entries[key].item() if key in entries and entries[key].shape == () else None
+        if not (isinstance(value, kind) and value >= least):
+            raise InputError(f"not a file that `train --save` wrote: it has no valid `{key}`")
+        return value
+
+    if (version := scalar("version", int, 1)) != VERSION:
+        raise InputError(f"the file has version {version} of the format, and this program reads version {VERSION}")
+    if (name := scalar("model", str, "")) != model.name:
+        raise InputError(f"the file holds the weights of {name!r}, not of {model.name!r}")
+    if (optimizer := scalar("optimizer", str, "")) not in OPTIMIZERS:
+        raise InputError(f"the file names the unknown optimizer {optimizer!r}")
+    settings = Settings(
+        optimizer,
+        rate=scalar("rate", float, 0),
+        epochs=scalar("epochs", int, 1),
+        batch_size=scalar("batch_size", int, 1),
+        seed=scalar("seed", int, 0),
+    )
+    weights = _arrays(entries, "weights", model)
+    moments = {moment: _arrays(entries, moment, model) for moment in OPTIMIZERS[optimizer].moments}
+    return State(name, settings, weights, moments, scalar("epochs_done", int, 0), scalar("steps_done", int, 0))
+
+
+def _arrays(entries: Mapping[str, Any], group: str, model: Model) -> Arrays:
+    arrays = {key.removeprefix(f"{group}/"): array for key, array in entries.items() if key.startswith(f"{group}/")}
+    if arrays.keys() != model.shapes.keys():
+        raise InputError(f"the file has {group} for {sorted(arrays)}, but the model has {sorted(model.shapes)}")
+    for name, array in arrays.items():
+        if array.shape != model.shapes[name]:
+            raise InputError(f"{group}/{name} has the shape {array.shape}, but the model's is {model.shapes[name]}")
+        if array.dtype != np.float32 or not np.isfinite(array).all():
+            raise InputError(f"{group}/{name} does not hold finite float32 numbers")
+    return {name: np.ascontiguousarray(arrays[name]) for name in model.shapes}

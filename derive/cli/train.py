@@ -1,0 +1,233 @@
+"""`derive train`: train a model of the library, or a page, on MNIST."""
+
+from __future__ import annotations
+
+import json
+import math
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from derive.config import load_config
+from derive.errors import InputError, require_extra
+from derive.files import write_atomically
+from derive.terminal import printable, tell
+
+if TYPE_CHECKING:
+    from codegen.training.loop import Epoch
+    from codegen.training.mnist import Dataset
+    from codegen.training.model import Model
+    from codegen.training.state import State
+    from derive.ir.statements import Network
+
+PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+MAX_COUNT = 10**9  # of epochs and of examples in a batch
+MAX_SEED = 2**63 - 1
+MAX_THREADS = 64
+
+
+class OptimizerName(StrEnum):
+    SGD = "sgd"
+    MOMENTUM = "momentum"
+    ADAM = "adam"
+
+
+def _option(metavar: str, description: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=description, show_default=False, **limits)
+
+
+def train(
+    model: Annotated[str, typer.Argument(metavar="[MODEL|PAGE]", help="cnn, linear, mlp, lenet, or a page.")] = "cnn",
+    data: Annotated[Path | None, _option("DIR", "A folder with the four IDX files of MNIST, gzipped or not.")] = None,
+    download: Annotated[bool, typer.Option("--download", help="Fetch MNIST for this run and later ones.")] = False,
+    epochs: Annotated[int | None, _option("N", "Epochs to run now. Default: 5.", min=1, max=MAX_COUNT)] = None,
+    batch_size: Annotated[int | None, _option("B", "Examples in a step. Default: 64.", min=1, max=MAX_COUNT)] = None,
+    optimizer: Annotated[OptimizerName | None, typer.Option(help="Default: the one that suits the model.")] = None,
+    lr: Annotated[float | None, _option("X", "The first learning rate; it decays to zero.")] = None,
+    seed: Annotated[int | None, _option("N", "For weights and shuffling. Default: 0.", min=0, max=MAX_SEED)] = None,
+    threads: Annotated[int | None, _option("N", "Default: one a core, up to 4.", min=1, max=MAX_THREADS)] = None,
+    resume: Annotated[Path | None, _option("FILE", "Go on from a file of --save, with its settings.")] = None,
+    save: Annotated[Path | None, _option("FILE", "Write the weights, as .npz, after each epoch.")] = None,
+    metrics: Annotated[Path | None, _option("FILE", "Write each epoch's time, loss and accuracy as JSON.")] = None,
+    plot: Annotated[Path | None, _option("FILE", "Draw the learning curves and some misread digits.")] = None,
+) -> None:
+    """Train a classifier of MNIST digits with its generated module."""
+    from codegen.training.loop import Diverged
+    from codegen.training.step import default_threads
+
+    if lr is not None and not 0 < lr < math.inf:
+        raise InputError(f"--lr must be a positive number, not {lr}")
+    if data and download:
+        raise InputError("give --data or --download, not both")
+    outputs = _Outputs(save, metrics, plot)
+    outputs.check()
+
+    compiled = _compile(_network(model))
+    state = _state(compiled, resume, epochs, optimizer and optimizer.value, rate=lr, batch_size=batch_size, seed=seed)
+    dataset = _dataset(data, download)
+    threads = threads or default_threads(state.settings.batch_size)
+    print(_summary(compiled, state, dataset, threads), flush=True)
+
+    history = []
+    try:
+        for epoch in _epochs(compiled, state, dataset, threads):
+            history.append(epoch)
+            outputs.record(state, history)
+            print(
+                f"epoch {epoch.number}/{state.settings.epochs}  loss {epoch.loss:.4f}"
+                f"  test accuracy {epoch.test_accuracy:.2%}  {epoch.seconds:.2f} s",
+                flush=True,
+            )
+    except Diverged as error:
+        advice = f"try a smaller --lr than {state.settings.rate:g}"
+        tell("error", f"training diverged in epoch {state.epochs_done + 1}: {error}; {advice}")
+        raise typer.Exit(1) from None
+    outputs.draw(state, history, dataset)
+
+
+@dataclass(frozen=True)
+class _Outputs:
+    save: Path | None
+    metrics: Path | None
+    plot: Path | None
+
+    def check(self) -> None:
+        """Refuse now what would fail after the work is done."""
+        if self.plot:
+            require_extra("matplotlib", "plot", "--plot")
+            if self.plot.suffix.lower() not in PLOT_FORMATS:
+                raise InputError(f"{self.plot}: the name of a plot ends in one of {', '.join(PLOT_FORMATS)}")
+        paths = [path for path in (self.save, self.metrics, self.plot) if path]
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise InputError("--save, --metrics and --plot must name different files")
+        for path in paths:
+            _check_writable(path)
+
+    def record(self, state: State, history: list[Epoch]) -> None:
+        """Called after each epoch, so that an interrupted run keeps the epochs that it finished."""
+        from codegen.training.state import to_bytes
+
+        if self.save:
+            write_atomically(self.save, to_bytes(state))
+        if self.metrics:
+            rows = [
+                {"epoch": row.number, "seconds": row.seconds, "loss": row.loss, "test_accuracy": row.test_accuracy}
+                for row in history
+            ]
+            write_atomically(self.metrics, json.dumps({"epochs": rows}, indent=2) + "\n")
+
+    def draw(self, state: State, history: list[Epoch], dataset: Dataset) -> None:
+        if self.plot:
+            from codegen.training.plot import draw
+
+            title = f"{printable(state.model)}: {state.settings}"
+            write_atomically(self.plot, draw(title, history, dataset.test, self.plot.suffix[1:].lower()))
+
+
+def _check_writable(path: Path) -> None:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: cannot write it: not a regular file")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}") from error
+
+
+def _cache() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("derive", appauthor=False)
+
+
+def _network(name: str) -> Network:
+    from derive.layers import MODELS
+
+    if name in MODELS:
+        return MODELS[name]
+    raise InputError(f"{name} is neither a file nor one of the models: {', '.join(MODELS)}")
+
+
+def _compile(network: Network) -> Model:
+    """The project's checked-in module if it is up to date, and otherwise a new one in the user's cache."""
+    from codegen.module import render_network
+    from codegen.training.model import Model
+    from codegen.training.module import cached_path, holds, load_module
+
+    source, folder = render_network(network), load_config().out
+    path = folder and folder / f"{network.layer.name}.py"
+    if not (path and holds(path, source)):
+        if path and path.is_file():
+            tell("note", f"{path} is not what these equations give now, so it is not used")
+        path = cached_path(network.layer.name, source, _cache())
+        if not holds(path, source):
+            write_atomically(path, source)
+    return Model(network, load_module(source, path))
+
+
+def _state(model: Model, saved: Path | None, epochs: int | None, optimizer: str | None, **given: Any) -> State:
+    """Flags come first, then the settings of the run that is resumed, then the defaults for the model."""
+    from codegen.training import state as states
+    from codegen.training.settings import default_settings
+
+    earlier = states.load(saved, model) if saved else None
+    settings = default_settings(model.name, optimizer)
+    if earlier:
+        same_optimizer = optimizer in (None, earlier.settings.optimizer)
+        changes = {} if same_optimizer else {"optimizer": settings.optimizer, "rate": settings.rate}
+        epochs = epochs or earlier.epochs_left or settings.epochs
+        settings = replace(earlier.settings, **changes, epochs=earlier.epochs_done + epochs)
+    elif epochs:
+        settings = replace(settings, epochs=epochs)
+    settings = replace(settings, **{key: value for key, value in given.items() if value is not None})
+    return states.resume(earlier, settings) if earlier else states.start(model, settings)
+
+
+def _dataset(folder: Path | None, fetch: bool) -> Dataset:
+    from codegen.training.download import download, is_downloaded
+    from codegen.training.mnist import read_folder, read_sample
+
+    if folder:
+        return read_folder(folder)
+    copy = _cache() / "mnist"
+    if fetch:
+        tell("note", f"fetching MNIST into {copy}")
+        download(copy)
+    if is_downloaded(copy):
+        try:
+            return read_folder(copy)
+        except InputError as error:
+            raise InputError(f"{error}; --download fetches it again") from None
+    tell("note", "using the bundled sample of 5,000 digits; for all of MNIST, give --download or --data DIR")
+    return read_sample()
+
+
+def _summary(model: Model, state: State, dataset: Dataset, threads: int) -> str:
+    return (
+        f"{printable(model.name)}: {model.size:,} parameters, from {printable(str(model.file))}\n"
+        f"{len(dataset.train):,} training and {len(dataset.test):,} test digits; {state.settings}, threads {threads}"
+    )
+
+
+def _epochs(model: Model, state: State, dataset: Dataset, threads: int) -> Iterator[Epoch]:
+    """The epochs of the run, with a progress bar during each if standard error is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from codegen.training import loop
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
+    task = bar.add_task("")
+    epochs = loop.train(model, state, dataset, threads, lambda examples: bar.advance(task, examples))
+    while state.epochs_left:
+        description = f"epoch {state.epochs_done + 1}/{state.settings.epochs}"
+        bar.reset(task, total=len(dataset.train), description=description)
+        with bar:
+            epoch = next(epochs)
+        yield epoch
