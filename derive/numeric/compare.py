@@ -5,30 +5,29 @@ Floats find the entries that differ or are in doubt, and only high precision acc
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from derive.ir.nodes import Unknown
 from derive.ir.statements import Claim
-from derive.ir.walk import subexpressions
+from derive.numeric.explore import Explorer
 from derive.numeric.grids import TooLarge
 from derive.numeric.magnifier import Difference, Finding, Magnifier
 from derive.numeric.outcomes import Agreement, Counterexample, Inconclusive, Outcome
 from derive.numeric.readings import CLEAR, ROUNDING, Entry, Reading, at_entry, ends
-from derive.numeric.sampling import Sample, Trial, realise, refuges
+from derive.numeric.sampling import Sample, Trial, realise
 from derive.numeric.shrink import constant_ratio, rounded, smallest
-from derive.numeric.survey import Survey, fragile_inputs
-from derive.numeric.trials import thresholds, trials
+from derive.numeric.survey import Survey
+from derive.numeric.trials import trials
 
 __all__ = ["Agreement", "Counterexample", "Inconclusive", "Outcome", "compare"]
 
 MAX_LITERAL_DIGITS = 300
-MAX_SEARCHES = 4  # trials at which every refuge is tried, if the left side is undefined
-MAX_BARREN = 12  # trials that may fail to meet the conditions before one has met them
+MAX_ROUND_POINTS = 3  # that are tried at high precision
 QUICK_FLOOR = 1e-11  # a quick comparison takes smaller differences for rounding
+NOISE_FLOOR = 1e-14  # and so does a full one, once high precision has shown that the claim cancels
+OVERFLOWING = 100  # inputs of this size can overflow a float's exponential
 
 DOUBTS = {
     Finding.RIGHT_OUTSIDE: Inconclusive("right undefined", "the right side reads an entry outside a shape"),
@@ -56,24 +55,22 @@ class _Search:
         self.survey = Survey((claim.left, claim.right), claim.conditions)
         if self.survey.literal_digits > MAX_LITERAL_DIGITS:
             raise TooLarge(f"a constant has more than {MAX_LITERAL_DIGITS} digits")
+        self.explorer = Explorer(claim, self.survey)
         self.doubt: Inconclusive | None = None
-        self.conditions_met = False
+        self.floor = 0.0
         self.points = 0
 
     def glance(self) -> Outcome:
-        for _, reading in self._readings():
-            for entry in reading.differing(CLEAR):
+        for _, reading in self.explorer.readings():
+            for entry in reading.differing(CLEAR, QUICK_FLOOR):
                 left, right = float(reading.left[entry]), float(reading.right[entry])
-                if abs(left - right) > QUICK_FLOOR:
-                    return self._counterexample(reading.sample, entry, left, right, left - right)
-            if reading.compared.any():
-                return Agreement(1)
-            return DOUBTS[Finding.RIGHT_UNDEFINED]
+                return self._counterexample(reading.sample, entry, left, right, left - right)
+            return Agreement(1) if reading.compared.any() else DOUBTS[Finding.RIGHT_UNDEFINED]
         return self._no_point()
 
     def run(self) -> Outcome:
         try:
-            for trial, reading in self._readings():
+            for trial, reading in self.explorer.readings():
                 if found := self._examine(trial, reading):
                     return found
                 self.points += 1
@@ -83,97 +80,57 @@ class _Search:
             raise
         return self.doubt or (Agreement(self.points) if self.points else self._no_point())
 
-    def _readings(self) -> Iterator[tuple[Trial, Reading]]:
-        """A reading for each trial, and for a refuge if the left side is undefined. Each has an entry that counts."""
-        facts = [condition.fact for condition in self.claim.conditions if condition.fact.op == "=="]
-        if any(isinstance(node, Unknown) for node in subexpressions(*facts)):
-            return  # that restricts the function, and only inputs can be moved to meet a condition
-        shelter: Trial | None = None
-        for number, trial in enumerate(trials(self.survey)):
-            if number >= MAX_BARREN and not self.conditions_met:
-                return
-            if not (reading := self._read(trial)):
-                continue
-            found = [(trial, reading)]
-            if not reading.is_complete:
-                if number < MAX_SEARCHES:
-                    shelter = self._shelter(trial, reading) or shelter
-                if shelter:
-                    moved = replace(trial, moved=shelter.moved, probabilities=shelter.probabilities)
-                    found += [(moved, other)] if (other := self._read(moved)) else []
-            yield from (pair for pair in found if pair[1].counted.any())
-
-    def _read(self, trial: Trial) -> Reading | None:
-        sample = realise(trial)
-        reading = sample and Reading(self.claim, sample)
-        if not reading or not reading.allowed.any():
-            return None
-        self.conditions_met = True
-        return reading
-
-    def _shelter(self, trial: Trial, reading: Reading) -> Trial | None:
-        """The trial with as few inputs moved as will define the left side at as many entries as can be."""
-
-        def defined(candidate: Trial) -> float:
-            other = self._read(candidate)
-            return float(other.counted.sum() / other.allowed.sum()) if other else 0
-
-        inputs = fragile_inputs(self.claim.left)
-        if not inputs and not self.survey.unknowns():
-            return None
-        fragile = [tensor for tensor in trial.space.inputs if tensor in inputs]
-        best, share = None, float(reading.counted.sum() / reading.allowed.sum())
-        for refuge in refuges(trial, fragile, 2 * thresholds(self.survey)[-1]):
-            if share < 1 and (gain := defined(refuge)) > share:
-                best, share = refuge, gain
-        for move in best.moved if best and len(best.moved) > 1 else ():
-            assert best is not None
-            freer = replace(best, moved=tuple(other for other in best.moved if other is not move))
-            best = freer if defined(freer) >= share else best
-        return best
-
     def _examine(self, trial: Trial, reading: Reading) -> Counterexample | None:
-        suspects = reading.differing(ROUNDING) + ends(reading.undefined)[: 0 if self.doubt else 1]
-        if self.survey.literal_digits and not self.points:
-            suspects += ends(reading.compared)  # a long constant can make an error too small for floats
-        if trial.style.scale > 100 or (trial.style.edges and trial.style.edges[-1] > 100):
-            suspects += ends(reading.allowed & ~reading.counted)  # floats may have overflowed
-        magnifier = Magnifier(self.claim, self.survey, reading.sample)
-        for entry in dict.fromkeys(suspects):
+        """Small points are cheap to confirm, so a clear difference is shrunk first, and a faint one afterwards."""
+        clear = reading.differing(CLEAR, CLEAR)
+        found = self._plainest(trial, CLEAR) if clear and not self.floor else None
+        if not found and (found := self._confirmed(reading.sample, self._suspects(trial, reading))) and not clear:
+            found = self._plainest(trial, ROUNDING) or found
+        return found and replace(found, ratio=constant_ratio(self.explorer, trial))
+
+    def _suspects(self, trial: Trial, reading: Reading) -> list[Entry]:
+        long_constants = self.survey.literal_digits > 0  # they can make an error too small for floats
+        suspects = reading.differing(ROUNDING, 0 if long_constants else self.floor)
+        if not self.doubt:
+            suspects += ends(reading.undefined)
+        if long_constants and not self.points:
+            suspects += ends(reading.compared)
+        if max((trial.style.scale, *trial.style.edges)) > OVERFLOWING:
+            suspects += ends(reading.allowed & ~reading.counted)
+        return list(dict.fromkeys(suspects))
+
+    def _confirmed(self, sample: Sample, entries: list[Entry]) -> Counterexample | None:
+        magnifier = Magnifier(self.claim, self.survey, sample)
+        for entry in entries:
             finding = magnifier.settle(entry)
             if isinstance(finding, Difference):
-                return self._explained(trial, reading, entry, finding)
+                return self._precise_counterexample(sample, entry, finding)
             self.doubt = self.doubt or DOUBTS.get(finding)
+            self.floor = NOISE_FLOOR
         return None
 
-    def _explained(self, trial: Trial, reading: Reading, entry: Entry, difference: Difference) -> Counterexample:
-        """The plainest counterexample that can be confirmed, given one that has been."""
-        sample = reading.sample
-        share = CLEAR if reading.differing(CLEAR) else ROUNDING
-        small = smallest(self.claim, trial, share)
-        for candidate, place in islice(rounded(self.claim, small, share), 3):
-            finding = Magnifier(self.claim, self.survey, candidate).settle(place)
+    def _plainest(self, trial: Trial, share: float) -> Counterexample | None:
+        candidates = rounded(self.claim, smallest(self.claim, trial, share), share)
+        for sample, entry in islice(candidates, MAX_ROUND_POINTS):
+            finding = Magnifier(self.claim, self.survey, sample).settle(entry)
             if isinstance(finding, Difference):
-                sample, entry, difference = candidate, place, finding
-                break
-        others = (self._read(replace(other, seed=trial.seed + 1 + k)) for k, other in enumerate((trial, small, small)))
-        found = self._counterexample(sample, entry, *map(float, (difference.left, difference.right, difference.gap)))
-        return replace(found, ratio=constant_ratio([reading, *filter(None, others)]))
+                return self._precise_counterexample(sample, entry, finding)
+        return None
 
     def _spot_check(self) -> Counterexample | None:
-        """Where a claim is too large as a whole, its corner entries at the first sizes may still show it wrong."""
+        """Where a claim is too large as a whole, two single entries at the first sizes may still show it wrong."""
         trial = next(trials(self.survey), None)
         sample = trial and realise(trial)
         if not sample or not self.claim.free:
             return None
         shape = tuple(sample.point.extents(self.claim.free).values())
-        magnifier = Magnifier(self.claim, self.survey, sample)
-        for entry in (tuple(extent - 1 for extent in shape), tuple(axis % extent for axis, extent in enumerate(shape))):
-            if Reading(at_entry(self.claim, entry), sample).differing(CLEAR):
-                finding = magnifier.settle(entry)
-                if isinstance(finding, Difference):
-                    return self._counterexample(sample, entry, *map(float, (finding.left, finding.right, finding.gap)))
-        return None
+        entries = [tuple(extent - 1 for extent in shape), tuple(axis % extent for axis, extent in enumerate(shape))]
+        return self._confirmed(
+            sample, [entry for entry in entries if Reading(at_entry(self.claim, entry), sample).differing(CLEAR)]
+        )
+
+    def _precise_counterexample(self, sample: Sample, entry: Entry, found: Difference) -> Counterexample:
+        return self._counterexample(sample, entry, float(found.left), float(found.right), float(found.gap))
 
     def _counterexample(self, sample: Sample, entry: Entry, left: float, right: float, gap: float) -> Counterexample:
         point, indices = sample.point, dict(zip(self.claim.free, entry, strict=True))
@@ -181,6 +138,6 @@ class _Search:
         return Counterexample(dict(point.sizes), indices, inputs, left, right, gap, None, self.survey.unknowns())
 
     def _no_point(self) -> Inconclusive:
-        if self.conditions_met:
+        if self.explorer.conditions_met:
             return Inconclusive("no point", "the left side is undefined at every point that was tried")
         return Inconclusive("no point", "no values were found that meet the conditions")

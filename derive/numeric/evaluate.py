@@ -82,7 +82,7 @@ class Point:
         return Point(**{name: getattr(self, name) for name in names} | changes)
 
     def evaluate(self, expression: Expr, indices: Sequence[Index] | None = None) -> Numbers:
-        """The read-only array with an axis for each index; by default those are the expression's free indices."""
+        """An array with an axis for each index, by default each free one. It is shared: do not write to it."""
         self._work_limit = self.work + MAX_WORK
         with np.errstate(all="ignore"):
             extents = self.extents(expression.free if indices is None else indices)
@@ -108,8 +108,11 @@ class Point:
         return {index: self.extent(index.extent) for index in indices}
 
     def charge(self, value: Value) -> None:
-        for leaf in grids.leaves(value):
-            self.work += STEP_WORK + leaf.data.size * (PRECISE_COST if self.precise else 1)
+        if isinstance(value, Dual):
+            self.charge(value.tangent)
+            self.charge(value.primal)
+            return
+        self.work += STEP_WORK + value.data.size * (PRECISE_COST if self.precise else 1)
         if self.work > self._work_limit:
             raise TooLarge(f"one evaluation needs more than {MAX_WORK:,} numbers in all")
 
@@ -207,13 +210,13 @@ class _Scope:
         return tuple(map(self.point.extent, array.shape))
 
     def _entry(self, whole: Value, shape: tuple[int, ...], at: tuple[Expr, ...]) -> Value:
-        whole_axes = {
+        whole_axes: dict[Axis, Axis] = {
             axis: subscript
             for axis, subscript in enumerate(at)
             if isinstance(subscript, Index) and self.point.extent(subscript.extent) == shape[axis]
         }
         if len(set(whole_axes.values())) == len(at):
-            return grids.renamed(whole, dict[Axis, Axis](whole_axes.items()))
+            return grids.renamed(whole, whole_axes)
         subscripts, inside = self._subscripts(at, shape)
         return self._inside(grids.gathered(whole, dict(enumerate(subscripts))), inside)
 

@@ -45,9 +45,10 @@ class Grid:
         return self.data.transpose(order)[spread]
 
     def filled(self, extents: Extents) -> Numbers:
-        shape = tuple(extents.values())
-        require_room(math.prod(shape), is_precise(self.data))
-        return np.broadcast_to(self.along(tuple(extents)), shape)
+        """The data over all these axes, as a view that must not be written to."""
+        shape, data = tuple(extents.values()), self.along(tuple(extents))
+        require_room(math.prod(shape), is_precise(data))
+        return data if data.shape == shape else np.broadcast_to(data, shape)
 
 
 class Dual:
@@ -78,6 +79,9 @@ def extents_of(*grids: Grid) -> dict[Axis, int]:
 
 def combine(function: Callable[..., Any], *grids: Grid) -> Grid:
     """Apply a NumPy function to the grids, with their axes matched by name."""
+    distinct = {grid.axes for grid in grids if grid.axes}
+    if len(distinct) < 2:
+        return Grid(distinct.pop() if distinct else (), function(*[grid.data for grid in grids]))
     extents = extents_of(*grids)
     require_room(math.prod(extents.values()), is_precise(grids[0].data))
     axes = tuple(extents)
@@ -169,6 +173,8 @@ def _contracted(over: Extents, *grids: Grid) -> Grid:
 
 def contract(factors: Sequence[Value], over: Extents) -> Value:
     """Σ Π factors. The smallest pair is multiplied first, and an axis is summed as soon as no other factor has it."""
+    if len(factors) < 3:
+        return summed(factors[0], over) if len(factors) == 1 else times(factors[0], factors[1], over)
     pending = [(factor, extents_of(*leaves(factor))) for factor in factors]
     while len(pending) > 2:
         pair = min(combinations(pending[:8], 2), key=lambda pair: math.prod((pair[0][1] | pair[1][1]).values()))
@@ -178,7 +184,7 @@ def contract(factors: Sequence[Value], over: Extents) -> Value:
         over = {axis: extent for axis, extent in over.items() if axis not in done}
         product = times(pair[0][0], pair[1][0], done)
         pending.insert(0, (product, extents_of(*leaves(product))))
-    return summed(pending[0][0], over) if len(pending) == 1 else times(pending[0][0], pending[1][0], over)
+    return times(pending[0][0], pending[1][0], over)
 
 
 def masked(value: Value, keep: Grid) -> Value:

@@ -31,17 +31,17 @@ class Reading:
         self.compared: Mask = self.counted & np.isfinite(self.right)
 
     @property
-    def is_complete(self) -> bool:
-        """Whether the left side is defined wherever the conditions hold."""
-        return bool((self.counted == self.allowed).all())
+    def defined_share(self) -> float:
+        """Of the entries at which the conditions hold, the share at which the left side is defined."""
+        return int(np.count_nonzero(self.counted)) / int(np.count_nonzero(self.allowed))
 
-    def differing(self, share: float) -> list[Entry]:
-        """The entries that differ most, in absolute and in relative terms, if by more than this share."""
+    def differing(self, share: float, floor: float = 0) -> list[Entry]:
+        """The entries that differ most, in absolute and in relative terms, if by more than the share and the floor."""
         left, right = np.where(self.compared, self.left, 0), np.where(self.compared, self.right, 0)
         with np.errstate(all="ignore"):
             gap, size = abs(left - right), np.maximum(abs(left), abs(right))
             scale = size + size.max() / 100
-            gap = np.where(gap > share * scale, gap, 0)
+            gap = np.where(gap > share * scale + floor, gap, 0)
             if not gap.any():
                 return []
             return list(dict.fromkeys([_argmax(gap), _argmax(np.where(gap > 0, gap / scale, 0))]))

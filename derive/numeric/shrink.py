@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain, islice
 
 import numpy as np
 
 from derive.ir.statements import Claim
 from derive.numeric.conditions import satisfied
 from derive.numeric.draws import in_domain
+from derive.numeric.explore import Explorer
 from derive.numeric.precision import Numbers
 from derive.numeric.readings import Entry, Reading
 from derive.numeric.sampling import Sample, Trial, realise
@@ -21,6 +23,7 @@ SEEDS = 3  # points tried at each smaller choice of sizes
 STEPS = (2, 4, 16, 256)  # inputs are rounded to multiples of the inverse of one of these
 NUDGE = 1e-7
 MAX_RATIO_TERM = 1000
+RATIO_POINTS = 4
 
 
 def smallest(claim: Claim, trial: Trial, share: float) -> Trial:
@@ -80,14 +83,24 @@ def _is_steady(at: Reading, near: Reading, entry: Entry) -> bool:
     return bool(near.compared[entry]) and abs(gap - near_gap) < abs(gap) / 100
 
 
-def constant_ratio(readings: list[Reading]) -> Fraction | None:
-    """left/right, if it is the same simple fraction at every entry of every reading."""
-    left = np.concatenate([reading.left[reading.compared] for reading in readings])
-    right = np.concatenate([reading.right[reading.compared] for reading in readings])
-    if not right.any():
-        return None
+def constant_ratio(explorer: Explorer, trial: Trial) -> Fraction | None:
+    """left/right, if it is one simple fraction at every entry of this trial and of the first few."""
+    ratio = None
+    for reading in chain([explorer.read(trial)], (other for _, other in islice(explorer.readings(), RATIO_POINTS))):
+        if not reading or not reading.compared.any():
+            continue
+        left, right = reading.left[reading.compared], reading.right[reading.compared]
+        if not (ratio := ratio or _simple_quotient(left, right)):
+            return None
+        if not np.allclose(left, float(ratio) * right, 1e-9, 1e-12 * abs(left).max()):
+            return None
+    return ratio
+
+
+def _simple_quotient(left: Numbers, right: Numbers) -> Fraction | None:
     widest = np.argmax(abs(right))
-    if not 1 / MAX_RATIO_TERM <= abs(quotient := float(left[widest]) / float(right[widest])) <= MAX_RATIO_TERM:
+    top, bottom = float(left[widest]), float(right[widest])
+    if not abs(bottom) / MAX_RATIO_TERM < abs(top) < abs(bottom) * MAX_RATIO_TERM:
         return None
-    ratio = Fraction(quotient).limit_denominator(MAX_RATIO_TERM)
-    return ratio if ratio != 1 and np.allclose(left, float(ratio) * right, 1e-9, 1e-12 * abs(left).max()) else None
+    ratio = Fraction(top / bottom).limit_denominator(MAX_RATIO_TERM)
+    return None if ratio == 1 else ratio

@@ -30,6 +30,7 @@ def wishes(survey: Survey) -> list[Wish]:
     if count <= FEW:
         found = [(3, 2, 4, 5)[:count], (4, 5, 3, 2)[:count]]
     else:
+        # Size k takes its digits in base 3 as the start and the steps of a walk round the small values.
         rounds = range(2 if count <= 6 else 3)
         found = [
             tuple(SMALL[(k + turn * (1 + k // 3) + turn // 2 * (1 + k // 9)) % 3] for k in range(count))

@@ -91,7 +91,8 @@ class Survey:
         for part, extents in self._index_arithmetic():
             nodes = list(subexpressions(part))
             constants = [abs(node.value) for node in nodes if isinstance(node, Const) and node.value]
-            largest = int(max((max(value, 1 / value) for value in constants), default=0))
+            divisors = [] if isinstance(part, Add) else [1 / value for value in constants]
+            largest = max(map(int, [*constants, *divisors]), default=0)
             for size in sizes_in(part, *extents, *(node.extent for node in nodes if isinstance(node, Index))):
                 lengths[size] = max(lengths.get(size, 0), largest)
         return lengths
@@ -109,7 +110,7 @@ class Survey:
                 yield from ((at, [extent]) for at, extent in pairs if not isinstance(at, Index | Ref))
             elif isinstance(node, Guard) and node.op in ("==", "!=") and _are_indices(node.children):
                 continue
-            elif isinstance(node, Guard | Call | Add) and not tensors_behind(node):
+            elif (_is_kinked(node) or (isinstance(node, Add) and node.free)) and not tensors_behind(node):
                 yield node, []
             elif isinstance(node, Guard) and any(isinstance(side, Const) for side in node.children):
                 integers = [side.tensor for side in node.children if isinstance(side, Ref) and is_discrete(side.tensor)]
@@ -158,14 +159,14 @@ def _is_linear(fact: Guard) -> bool:
     )
 
 
+def _is_kinked(node: Expr) -> bool:
+    if isinstance(node, Call):
+        return node.function in KINKED or node.function == "atan"  # atan(tan x) and atan(1/x) jump
+    return isinstance(node, Guard) or (isinstance(node, Reduce) and node.op == "max")
+
+
 def _branches(node: Expr) -> bool:
-    kinked = (
-        isinstance(node, Guard)
-        or (isinstance(node, Call) and node.function in KINKED)
-        or (isinstance(node, Call) and node.function == "atan")  # atan(tan x) and atan(1/x) jump
-        or (isinstance(node, Reduce) and node.op == "max")
-    )
-    return (kinked or _is_partial(node)) and bool(tensors_behind(node))
+    return (_is_kinked(node) or _is_partial(node)) and bool(tensors_behind(node))
 
 
 def _is_partial(node: Expr) -> bool:

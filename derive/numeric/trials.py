@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import cycle
 
-from derive.numeric.draws import Style
+from derive.numeric.draws import MAGNITUDES, Style
 from derive.numeric.evaluate import Point
 from derive.numeric.sampling import Trial
 from derive.numeric.sizes import admissible, wishes
@@ -53,7 +53,9 @@ def _styles(marks: Sequence[float], few_entries: bool) -> list[Style]:
     positive = [*marks, 3 * marks[-1]]
     edges = (*(-mark for mark in reversed(positive)), 0.0, *positive)
     styles = [Style(sign=-1), Style(sign=1), Style(4), Style(16), Style(1 / 8), Style(uneven=True)]
-    styles += [Style(2 * marks[-1], sign) for sign in (0, 1, -1) if marks[-1] > 2]
+    if marks[-1] > 2:
+        past = marks[-1] / MAGNITUDES[0]  # at this scale every entry lies beyond the last threshold
+        styles += [Style(2 * marks[-1]), Style(past, 1), Style(past, -1)]
     styles += [Style(marks[0] / 2)] if marks[0] < 1 / 4 else []
     styles += [Style(edges=edges)] * (len(edges) - 1 if few_entries else min(len(marks), 3))
     return styles + [Style(uneven=turn % 2 == 1) for turn in range(EXTRA_POINTS if few_entries else 0)]

@@ -11,17 +11,17 @@ import math
 import zlib
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache, lru_cache
 
 import numpy as np
 
 from derive.ir.nodes import Unknown
 from derive.numeric.functions import apply, constant
-from derive.numeric.grids import Grid, Value, combine, contract, plain, plus, scaled, shifted, times
-from derive.numeric.precision import Numbers, convert, is_precise
+from derive.numeric.grids import Grid, Value, combine, contract, plus, scaled, shifted, times
+from derive.numeric.precision import Numbers, convert
 
 TABLE_SIZE = 65521  # a prime
-MULTIPLIER = 48271
+MULTIPLIER, MEMBER_STRIDE, WAVE_STRIDE = 48271, 7919, 30011  # unrelated, so that near keys get distant places
 MAX_WAVES = 8
 AMPLITUDE, OFFSET, FIRST_ARGUMENT = range(3)
 
@@ -37,29 +37,36 @@ def generic(
 ) -> Value:
     """The node's value, given each argument with its shape. As a `probability`, it lies between 0 and 1."""
     waves = min(sum(math.prod(shape) for _, shape in arguments) + 2, MAX_WAVES)
-    name = Grid((), (zlib.crc32(node.name.encode()) + seed * MULTIPLIER) % TABLE_SIZE)
-    wave = reduce(_mix, [*at, Grid(("wave",), np.arange(waves))], name)
+    member = _code([Grid((), seed), *at], zlib.crc32(node.name.encode()))
+    wave = combine(lambda f, m: f * MEMBER_STRIDE + m * WAVE_STRIDE, member, Grid(("wave",), np.arange(waves)))
 
-    def coefficient(role: int, entry: Sequence[Grid] = ()) -> Grid:
-        code = reduce(_mix, [Grid((), role), *entry], wave)
-        return Grid(code.axes, convert(_table()[code.data], precise))
+    def coefficient(entry: Grid) -> Grid:
+        return combine(lambda first, second: convert(_table()[(first + second) % TABLE_SIZE], precise), wave, entry)
 
-    phase: Value = scaled(coefficient(OFFSET), 3)
+    phase: Value = scaled(coefficient(Grid((), OFFSET)), 3)
     for position, (argument, shape) in enumerate(arguments):
-        entry = [Grid((axis,), np.arange(extent)) for axis, extent in enumerate(shape)]
-        phase = plus(phase, times(coefficient(FIRST_ARGUMENT + position, entry), argument, dict(enumerate(shape))))
+        phase = plus(phase, times(coefficient(_every_entry(position, shape)), argument, dict(enumerate(shape))))
     # The derivatives of sin are cos, −sin, −cos, sin, …
     height = scaled(apply("cos" if len(by) % 2 else "sin", phase), -1 if len(by) % 4 > 1 else 1)
-    weights = [coefficient(FIRST_ARGUMENT + position, entry) for position, entry in by]
-    value = contract([coefficient(AMPLITUDE), *weights, height], {"wave": waves})
+    weights = [coefficient(_code(entry, FIRST_ARGUMENT + position)) for position, entry in by]
+    value = contract([coefficient(Grid((), AMPLITUDE)), *weights, height], {"wave": waves})
     if (probability or node.positive) and not by:
         value = shifted(value, waves)
-    return times(value, constant(Fraction(1, 2 * waves), is_precise(plain(value).data))) if probability else value
+    return times(value, constant(Fraction(1, 2 * waves), precise)) if probability else value
 
 
-def _mix(code: Grid, key: Grid) -> Grid:
-    whole = Grid(key.axes, np.rint(key.data.astype(np.float64)).astype(np.int64))
-    return combine(lambda old, new: (old * MULTIPLIER + new) % TABLE_SIZE, code, whole)
+def _code(keys: Sequence[Grid], start: int) -> Grid:
+    """A place in the table for each value of some integer keys."""
+    code = Grid((), start % TABLE_SIZE)
+    for key in keys:
+        whole = Grid(key.axes, np.rint(key.data.astype(np.float64)).astype(np.int64))
+        code = combine(lambda old, new: (old * MULTIPLIER + new) % TABLE_SIZE, code, whole)
+    return code
+
+
+@lru_cache(maxsize=64)
+def _every_entry(position: int, shape: tuple[int, ...]) -> Grid:
+    return _code([Grid((axis,), np.arange(extent)) for axis, extent in enumerate(shape)], FIRST_ARGUMENT + position)
 
 
 @cache
