@@ -9,8 +9,8 @@ from enum import IntEnum
 from fractions import Fraction
 from typing import NamedTuple
 
-from derive.ir.build import ONE, factors_of, lift, mul, neg, power, terms_of
-from derive.ir.nodes import Add, Const, Expr, Index, Mul, Pow, Reduce, Sum
+from derive.ir.build import ONE, ZERO, factors_of, lift, mul, neg, power, terms_of
+from derive.ir.nodes import Add, Array, Const, Expr, Guard, Index, Mul, Pow, Reduce, Ref, Sum
 
 HALF = lift(Fraction(1, 2))
 
@@ -58,6 +58,20 @@ def split_quotient(expression: Expr) -> tuple[list[Expr], list[Expr]]:
     return [factor for factor in above if factor is not ONE], [factor for factor in below if factor is not ONE]
 
 
+def is_chain(first: Expr, second: Expr) -> bool:
+    """Whether two guards read as one: 0 ≤ i − r < P."""
+    if not (isinstance(first, Guard) and isinstance(second, Guard)):
+        return False
+    return first.op[0] == second.op[0] == "<" and first.right is second.left and not isinstance(first.right, Const)
+
+
+def whole_tensor(array: Array) -> Expr | None:
+    """An array that needs no index to be written: a number, or a tensor as a `Ref` with no subscript."""
+    if not array.indices:
+        return array.body
+    return Ref(array.body.tensor) if isinstance(array.body, Ref) and array.body.at == array.indices else None
+
+
 class Printer(ABC):
     """Lays out the arithmetic. A subclass spells everything else."""
 
@@ -80,6 +94,15 @@ class Printer(ABC):
 
     @abstractmethod
     def power(self, base: Expr, exponent: Expr) -> Printed: ...
+
+    @abstractmethod
+    def function(self, name: str, arguments: Iterable[Expr]) -> Printed: ...
+
+    @abstractmethod
+    def relation(self, sign: str) -> str: ...
+
+    @abstractmethod
+    def indicator(self, comparison: str) -> str: ...
 
     @abstractmethod
     def primary(self, node: Expr) -> Printed:
@@ -107,7 +130,24 @@ class Printer(ABC):
     def factors(self, factors: Sequence[Expr]) -> Printed:
         if len(factors) < 2:
             return self.printed(mul(*factors))
-        return Printed(self.product([self.show(factor, Binding.PRODUCT) for factor in factors]), Binding.PRODUCT)
+        printed: list[str] = []
+        waiting = list(factors)
+        while waiting:
+            factor = waiting.pop(0)
+            partner = next((other for other in waiting if is_chain(factor, other) or is_chain(other, factor)), None)
+            if partner is None:
+                printed.append(self.show(factor, Binding.PRODUCT))
+            else:
+                waiting.remove(partner)
+                printed.append(self._chain(*((factor, partner) if is_chain(factor, partner) else (partner, factor))))
+        return Printed(self.product(printed), Binding.PRODUCT)
+
+    def comparison(self, node: Expr) -> str:
+        """A constant goes on the right: x > 0, not 0 < x."""
+        left, sign, right = (node.left, node.op, node.right) if isinstance(node, Guard) else (node, "!=", ZERO)
+        if isinstance(left, Const):
+            return f"{self.show(right)} {self.relation(sign.replace('<', '>'))} {self.show(left)}"
+        return f"{self.show(left)} {self.relation(sign)} {self.show(right)}"
 
     @contextmanager
     def binding(self, indices: Iterable[Index]) -> Iterator[None]:
@@ -116,6 +156,10 @@ class Printer(ABC):
         self._name(indices)
         yield
         self.letters = outer
+
+    def _chain(self, lower: Expr, upper: Expr) -> str:
+        assert isinstance(lower, Guard)
+        return self.indicator(f"{self.show(lower.left)} {self.relation(lower.op)} {self.comparison(upper)}")
 
     def _name(self, indices: Iterable[Index]) -> None:
         for index in indices:

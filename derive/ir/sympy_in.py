@@ -113,9 +113,9 @@ class SymPyReader:
         symbol = left.base if isinstance(left, sympy.Indexed) else left
         if symbol in self.tensors:
             raise InputError(f"{symbol} is defined twice, or is used before it is defined")
-        self._register(symbol, build.define(latex_name(symbol.name), free_indices(scope.values()), body))
+        self.register(symbol, build.define(latex_name(symbol.name), free_indices(scope.values()), body))
 
-    def _register(self, symbol: SymPyExpr, tensor: Tensor) -> None:
+    def register(self, symbol: SymPyExpr, tensor: Tensor) -> None:
         if any(known.name == tensor.name for known in self.tensors.values()):
             raise InputError(f"two different symbols are named {symbol}")
         self.tensors[symbol] = tensor
@@ -146,7 +146,7 @@ class SymPyReader:
         if any(symbol in subscript.free_symbols for entry in self._entries for subscript in entry.indices):
             raise InputError(f"the index {symbol} is neither summed over nor on the left side")
         if symbol not in self.tensors:
-            self._register(symbol, Tensor(latex_name(symbol.name), domain=self._domain(symbol, symbol)))
+            self.register(symbol, Tensor(latex_name(symbol.name), domain=self._domain(symbol, symbol)))
         return Ref(self.tensors[symbol])
 
     def _entry(self, entry: SymPyExpr, scope: Scope) -> Ref:
@@ -158,7 +158,7 @@ class SymPyReader:
             if entry.base.shape is None and len(shape) < len(at):
                 raise InputError(f"{entry} does not show the shape of {entry.base}: give it with shape=")
             domain = self._domain(entry.base, entry)
-            self._register(entry.base, Tensor(latex_name(entry.base.name), shape, domain=domain))
+            self.register(entry.base, Tensor(latex_name(entry.base.name), shape, domain=domain))
         tensor = self.tensors[entry.base]
         if len(tensor.shape) != len(at):
             raise InputError(f"{entry} has {len(at)} subscripts, but {entry.base} has {len(tensor.shape)} axes")

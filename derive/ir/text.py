@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -26,7 +27,7 @@ from derive.ir.nodes import (
     Tensor,
     Unknown,
 )
-from derive.ir.printing import HALF, Binding, Printed, Printer
+from derive.ir.printing import HALF, Binding, Printed, Printer, whole_tensor
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Style:
 ASCII = Style(python_name, {}, raised_digits=False)
 UNICODE = Style(
     plain_name,
-    {"sum": "Σ", "product": "Π", "pi": "π", "d": "∂", "'": "′", "==": "=", "!=": "≠", "<=": "≤", "*": "·"},
+    {"sum": "Σ", "product": "Π", "pi": "π", "d": "∂", "'": "′", "==": "=", "!=": "≠", "<=": "≤", ">=": "≥", "*": "·"},
     raised_digits=True,
 )
 
@@ -83,7 +84,7 @@ class TextPrinter(Printer):
     def product(self, factors: Sequence[str]) -> str:
         line = factors[0]
         for factor in factors[1:]:
-            if factor[0].isdigit():
+            if factor[0] in string.digits:
                 line += f" {self.style.sign('*')} {factor}"
             else:
                 line += factor if line.isdigit() and factor in self.letters.values() else f" {factor}"
@@ -102,6 +103,15 @@ class TextPrinter(Printer):
         script = raised.translate(SUPERSCRIPTS) if digits else f"^{raised}"
         return Printed(self.show(base, Binding.ATOM) + script, Binding.POWER)
 
+    def relation(self, sign: str) -> str:
+        return self.style.sign(sign)
+
+    def indicator(self, comparison: str) -> str:
+        return f"[{comparison}]"
+
+    def function(self, name: str, arguments: Iterable[Expr]) -> Printed:
+        return Printed(f"{name}({', '.join(map(self.show, arguments))})")
+
     def primary(self, node: Expr) -> Printed:
         match node:
             case Pi():
@@ -110,11 +120,11 @@ class TextPrinter(Printer):
                 return Printed(self.style.name(node.name))
             case Ref():
                 name = self.names.get(node.tensor) or self.style.name(node.tensor.name)
-                return Printed(name + self._subscripts(node.at), Binding.PRODUCT if "/" in name else Binding.ATOM)
+                return Printed(name + self._subscripts(node.at), self._binding(name, node))
             case Call():
-                return Printed(f"{node.function}({', '.join(map(self.show, node.args))})")
+                return self.function(node.function, node.args)
             case Guard():
-                return Printed(f"[{self._comparison(node)}]")
+                return Printed(self.indicator(self.comparison(node)))
             case Sum():
                 return self._reduction("sum", node, ())
             case Reduce():
@@ -132,28 +142,27 @@ class TextPrinter(Printer):
                 return Printed(f"{d}{self.show(node.body, Binding.ATOM)}/{d}{self.show(node.by)}", Binding.PRODUCT)
         raise TypeError(f"no rule to print {type(node).__name__}")
 
+    def _binding(self, name: str, entry: Ref) -> Binding:
+        """A name that ends in a script is bracketed before it gets another: (w^l)ᵀ."""
+        if "/" in name:
+            return Binding.PRODUCT
+        return Binding.POWER if not entry.at and ("^" in name or name[-1] in "⁰¹²³⁴⁵⁶⁷⁸⁹") else Binding.ATOM
+
     def _subscripts(self, at: Sequence[Expr]) -> str:
         return "[" + ",".join(re.sub(r" ([-+]) ", r"\1", self.show(entry)) for entry in at) + "]" if at else ""
-
-    def _comparison(self, node: Expr) -> str:
-        if not isinstance(node, Guard):
-            return self.show(node)
-        return f"{self.show(node.left)} {self.style.sign(node.op)} {self.show(node.right)}"
 
     def _reduction(self, word: str, node: Sum | Reduce, guards: Sequence[Expr]) -> Printed:
         with self.binding(node.indices):
             over = ",".join(self.letters[index] for index in node.indices)
             if guards:
-                over += ": " + ", ".join(map(self._comparison, guards))
+                over += ": " + ", ".join(map(self.comparison, guards))
             over = f"{{{over}}}" if guards or len(node.indices) > 1 else over
             return Printed(f"{self.style.sign(word)}_{over} {self.show(node.body, Binding.OPEN)}", Binding.OPEN)
 
     def _array(self, node: Array) -> Printed:
         """A whole tensor goes by its name, and any other array by its entry: `i,j -> A[j,i]`."""
-        if isinstance(node.body, Ref) and node.body.at == node.indices:
-            return self.primary(Ref(node.body.tensor))
-        if not node.indices:
-            return self.printed(node.body)
+        if simpler := whole_tensor(node):
+            return self.printed(simpler)
         with self.binding(node.indices):
             return Printed(f"{','.join(map(self.show, node.indices))} -> {self.show(node.body)}", Binding.SUM)
 

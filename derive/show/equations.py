@@ -1,0 +1,106 @@
+"""One equation in the author's habits: their first index, letters that mean nothing else, and matrices if possible."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from derive.calculus.deltas import is_discrete
+from derive.ir.build import add, ref
+from derive.ir.names import plain_name
+from derive.ir.nodes import Expr, Guard, Index, Inverse, Ref, Size, Tensor, free_indices
+from derive.ir.sympy_functions import expanded
+from derive.ir.text import UNICODE
+from derive.ir.walk import graph, rebuild, rewrite, subexpressions, substitute
+from derive.show.matrix_form import matrix_form
+from derive.show.notation import MatrixLatex, MatrixText
+
+SPARE_LETTERS = "ijklmnpqrstuvabcefgh"
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A chain of equal sides, for every value of the axes."""
+
+    sides: tuple[Expr, ...]
+    axes: tuple[Index, ...] = ()
+    indexed: bool = False  # it is to be written in index notation, whatever other form it has
+
+
+@dataclass(frozen=True)
+class Habits:
+    latex: bool
+    matrices: bool = True
+    first_index: int = 0
+    taken: Collection[str] = ()  # the names of tensors and sizes
+
+
+def definition_of(tensor: Tensor, indexed: bool = False) -> Equation:
+    assert tensor.definition is not None
+    axes = tensor.definition.indices
+    return Equation((ref(tensor, *axes), tensor.definition.body), axes, indexed)
+
+
+def names_behind(tensors: Iterable[Tensor]) -> frozenset[str]:
+    """The names of these tensors, of all that they are defined from, and of their sizes."""
+    found = graph(tensors)
+    extents = subexpressions(*(extent for tensor in found for extent in tensor.shape))
+    return frozenset(named.name for named in (*found, *extents) if isinstance(named, Tensor | Size))
+
+
+def written(equation: Equation, habits: Habits) -> list[str]:
+    """The sides, all in matrix notation or all in index notation."""
+    sides = in_matrices(equation) if habits.matrices and not equation.indexed else None
+    if sides is None:
+        letters = _letters_for(equation.axes or free_indices(equation.sides), {}, habits.taken)
+        sides = [_relettered(substitute(side, letters), habits.taken) for side in equation.sides]
+        sides = [_counted_from(habits.first_index, side) for side in sides]
+    free = free_indices(sides)
+    printer = MatrixLatex(free, habits.first_index, habits.taken) if habits.latex else MatrixText(free, UNICODE)
+    return [printer.show(side) for side in sides]
+
+
+def in_matrices(equation: Equation) -> list[Expr] | None:
+    forms = [matrix_form(side, equation.axes) for side in equation.sides]
+    return None if None in forms else cast(list[Expr], forms)
+
+
+def _letters_for(indices: Sequence[Index], outer: Iterable[Index], taken: Collection[str]) -> dict[Index, Index]:
+    """Each index keeps its letter, unless that is no letter, names a tensor or a size, or is in use already."""
+    used = {*taken, *(index.name for index in outer)}
+    letters: dict[Index, Index] = {}
+    for index in indices:
+        wanted = {other.name for other in indices}
+        own = [index.name] if plain_name(index.name)[:1].isalpha() else []
+        spares = (letter for letter in SPARE_LETTERS if letter not in wanted)
+        letter = next((letter for letter in (*own, *spares) if letter not in used), None)
+        letters[index] = Index(letter, index.extent) if letter else index
+        used.add(letters[index].name)
+    return letters
+
+
+def _relettered(node: Expr, taken: Collection[str], outer: tuple[Index, ...] = ()) -> Expr:
+    outer = outer or node.free
+    letters = _letters_for(node.bound, outer, taken)
+    bound = tuple(letters.values())
+    children = [_relettered(substitute(child, letters), taken, outer + bound) for child in node.children]
+    return rebuild(node, children, bound)
+
+
+def _counted_from(first: int, expression: Expr) -> Expr:
+    """What is written when every index and subscript counts from `first`: x[i + k] is x[i + k − 1] from 1."""
+
+    def later(position: Expr) -> Expr:
+        return expanded(add(position, first))
+
+    def rule(node: Expr) -> Expr:
+        if isinstance(node, Index):
+            return add(node, -first)
+        if isinstance(node, Inverse):
+            return Inverse(node.matrix, later(node.row), later(node.column))
+        if isinstance(node, Ref) or (isinstance(node, Guard) and is_discrete(node)):
+            return rebuild(node, [later(child) for child in node.children])
+        return node
+
+    return rewrite(expression, rule) if first else expression

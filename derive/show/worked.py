@@ -1,0 +1,77 @@
+"""One derivative worked out, to stand in the place of a wrong right-hand side."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from derive.calculus.budget import TooMuchWork
+from derive.calculus.derivative import differentiate
+from derive.calculus.simplify import simplify
+from derive.ir.names import gradient_parts
+from derive.ir.nodes import Expr, Index, Ref, Tensor, Unknown
+from derive.ir.statements import Condition
+from derive.ir.walk import graph, tensors_in
+from derive.show.equations import Equation, Habits, in_matrices, names_behind, written
+from derive.show.gradients import inlined, solved
+
+MAX_DEPTH = 3  # gradients of later values that may be opened in search of a cancellation
+MAX_NODES = 150  # a longer formula would help nobody
+
+
+def formula(
+    expression: Expr,
+    indices: tuple[Index, ...],
+    as_matrix: bool,
+    first_index: int,
+    conditions: tuple[Condition, ...] = (),
+) -> str | None:
+    """LaTeX for the expression with its derivatives carried out, or None if there is no short one of that form.
+
+    It may name the gradient of a later value. With `as_matrix`, the indices are the axes, rows first.
+    """
+    authors = graph(tensors_in(expression))
+    try:
+        candidates = _candidates(differentiate(expression), authors, conditions)
+    except TooMuchWork:
+        return None
+    for candidate in sorted(reversed(candidates), key=_length):
+        equation = Equation((candidate,), indices)
+        if _length(candidate) <= MAX_NODES and not (as_matrix and in_matrices(equation) is None):
+            taken = names_behind(authors) - {index.name for index in indices}
+            return written(equation, Habits(True, as_matrix, first_index, taken))[0]
+    return None
+
+
+def _candidates(derived: Expr, authors: tuple[Tensor, ...], conditions: tuple[Condition, ...]) -> list[Expr]:
+    """The expression with one more layer of gradients opened each time. A Jacobian is never left closed."""
+    names = {tensor.name for tensor in authors}
+    scalars = {tensor.name for tensor in authors if not tensor.shape}
+
+    def is_derived(tensor: Tensor) -> bool:
+        """The gradient that an unspecified loss hands down cannot be worked out any further."""
+        parts = gradient_parts(tensor.name)
+        if parts is None or tensor.name in names or tensor.definition is None:
+            return False
+        return not (isinstance(tensor.definition.body, Unknown) and tensor.definition.body.name == parts[0])
+
+    def is_jacobian(tensor: Tensor) -> bool:
+        return is_derived(tensor) and (gradient_parts(tensor.name) or "")[0] not in scalars
+
+    candidates = []
+    for _ in range(MAX_DEPTH):
+        outermost = [tensor for tensor in tensors_in(derived) if is_derived(tensor)]
+        derived = inlined(inlined(derived, outermost.__contains__), is_jacobian)
+        if _length(derived) > 10 * MAX_NODES:
+            break
+        candidates.append(simplify(solved(derived), conditions))
+    return candidates
+
+
+def _length(expression: Expr) -> int:
+    """The number of nodes as written, where an entry is one."""
+
+    @cache
+    def count(node: Expr) -> int:
+        return 1 if isinstance(node, Ref) else 1 + sum(map(count, node.children))
+
+    return count(expression)
