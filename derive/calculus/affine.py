@@ -11,7 +11,7 @@ from functools import lru_cache, reduce
 
 from derive.calculus.fingerprints import fingerprint
 from derive.ir.build import add, call, mul
-from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow
+from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow, Size
 from derive.ir.validate import is_integer
 
 Term = tuple[Expr, ...]  # a product of atoms; the empty one is the number 1
@@ -54,6 +54,19 @@ def _floor(argument: Form) -> Form:
 
 def _atom(expression: Expr) -> Form:
     return form(expression) if isinstance(expression, Const) else {(expression,): 1}
+
+
+def is_floor(atom: Expr) -> bool:
+    return isinstance(atom, Call) and atom.function == "floor"
+
+
+def as_quotient(whole: Form) -> tuple[Form, Form]:
+    """A numerator and a positive divisor, which is 1 unless every term is divided by one size."""
+    for atom in atoms_of(whole):
+        match atom:
+            case Pow(base=Size() as size, exponent=Const(value=-1)) if all(atom in term for term in whole):
+                return coefficient(whole, atom), form(size)
+    return whole, {(): 1}
 
 
 def combined(left: Form, right: Form, scale: int | Fraction = 1) -> Form:
@@ -104,7 +117,7 @@ def solution(zero: Form, index: Index) -> Expr | None:
     rest = {term: value for term, value in zero.items() if term != (index,)}
     if slope not in (1, -1) or not is_whole(rest) or any(index in atom.free for atom in atoms_of(rest)):
         return None
-    return expression_of(combined({}, rest, -slope))
+    return expression_of(combined({}, rest, -zero[index,]))
 
 
 def expression_of(whole: Form) -> Expr:

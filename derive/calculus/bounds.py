@@ -14,6 +14,7 @@ from typing import NamedTuple
 from derive.calculus.affine import (
     Form,
     Term,
+    as_quotient,
     atoms_of,
     coefficient,
     combined,
@@ -23,8 +24,8 @@ from derive.calculus.affine import (
     product,
     without,
 )
-from derive.ir.build import ONE, ZERO, guard, mul, negated
-from derive.ir.nodes import Call, Const, Expr, Guard, Index, Pow, Ref, Size
+from derive.ir.build import ONE, ZERO, guard, mul, neg, negated
+from derive.ir.nodes import Call, Const, Expr, Guard, Index, Ref, Size
 from derive.ir.validate import is_integer
 
 MAX_ROWS = 400  # inequalities in play at once
@@ -41,7 +42,7 @@ class Row(NamedTuple):
 def decide(condition: Expr, given: Sequence[Guard] = ()) -> bool | None:
     """True if the condition holds wherever the given guards do, False if it never does, and otherwise None."""
     if not isinstance(condition, Guard):
-        return {ONE: True, ZERO: False}.get(condition)
+        return condition is ONE if condition in (ZERO, ONE) else None
     if impossible((*given, negated(condition))):
         return True
     return False if impossible((*given, condition)) else None
@@ -86,8 +87,8 @@ def impossible(guards: tuple[Guard, ...]) -> bool:
         facts = list(_bounds(term))
         rows += facts
         terms += {other: None for row in facts for other in row.form if other and other not in terms}
-        if len(term) == 1 and isinstance(atom := term[0], Call) and atom.function in ("max", "min"):
-            first, second = (Row(_toward(atom, operand, -1)) for operand in atom.args)
+        if len(term) == 1 and isinstance(atom := term[0], Call) and atom.function in ("max", "min", "abs"):
+            first, second = (Row(combined({}, margin, -1)) for margin in _margins(atom))
             choices.append((first, second))
     return _refuted(rows, choices[:MAX_BRANCHES])
 
@@ -98,9 +99,10 @@ def _refuted(rows: list[Row], choices: list[tuple[Row, Row]]) -> bool:
     return bool(choices) and all(_refuted([*rows, row], choices[1:]) for row in choices[0])
 
 
-def _toward(extreme: Call, operand: Expr, sign: int = 1) -> Form:
-    """How far a maximum lies above an operand, or a minimum below it."""
-    return combined({}, difference(extreme, operand), sign if extreme.function == "max" else -sign)
+def _margins(extreme: Call) -> Iterator[Form]:
+    """How far a maximum lies above each operand, or a minimum below it. |x| is max(x, −x)."""
+    for operand in (extreme.args[0], neg(extreme.args[0])) if extreme.function == "abs" else extreme.args:
+        yield difference(operand, extreme) if extreme.function == "min" else difference(extreme, operand)
 
 
 def _bounds(term: Term) -> Iterator[Row]:
@@ -125,23 +127,19 @@ def _bounds(term: Term) -> Iterator[Row]:
                 yield Row(difference(atom, low), strict)
             if high is not None:
                 yield Row(difference(high, atom), strict)
-        case Call(function="max" | "min"):
-            yield from (Row(_toward(atom, operand)) for operand in atom.args)
+        case Call(function="max" | "min" | "abs"):
+            yield from map(Row, _margins(atom))
         case Call(function="floor"):
-            numerator, divisor = _as_quotient(form(atom.args[0]))
+            numerator, divisor = as_quotient(form(atom.args[0]))
             remainder = combined(numerator, product(divisor, {term: 1}), -1)
             yield from (Row(remainder), Row(combined(divisor, remainder, -1), True))
             if all(isinstance(part, Size | Index) for part in atoms_of(numerator)) and min(numerator.values()) > 0:
                 yield Row({term: 1})
-
-
-def _as_quotient(whole: Form) -> tuple[Form, Form]:
-    """A numerator and a positive divisor, which is 1 unless every term is divided by one size."""
-    for atom in atoms_of(whole):
-        match atom:
-            case Pow(base=Size() as size, exponent=Const(value=-1)) if all(atom in term for term in whole):
-                return coefficient(whole, atom), form(size)
-    return whole, {(): 1}
+            if atoms_of(divisor):  # ⌊e/c⌋ < n if e < c·n, which is not linear: try the n that the range of e suggests
+                for index in atom.free:
+                    limit = expression_of(coefficient(form(index.extent), expression_of(divisor)))
+                    if holds(guard("<", expression_of(numerator), mul(limit, expression_of(divisor)))):
+                        yield Row(difference(limit, atom), True)
 
 
 def _scaled_ranges(whole: Form) -> Iterator[Row]:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from functools import lru_cache
 from typing import cast
 
 from derive.calculus.pullback import slots
 from derive.calculus.reverse import sweep
 from derive.ir.build import define, guard, mul
-from derive.ir.nodes import Array, Derivative, Expr, Ref, Tensor
-from derive.ir.walk import rebuild, unfold
+from derive.ir.nodes import Array, Derivative, Expr, Index, Ref, Tensor
+from derive.ir.walk import rebuild, substitute, unfold
 
 UNNAMED = "F"  # what an expression is called when it is differentiated
 
@@ -40,17 +39,18 @@ def _resolved_tensor(tensor: Tensor, reuse: bool) -> Tensor:
     return Tensor(tensor.name, tensor.shape, definition, tensor.domain, tensor.origin)
 
 
-def _derivative(body: Expr, by: Ref, held: Collection[Tensor], reuse: bool) -> Expr:
+def _derivative(body: Expr, by: Ref, held: tuple[Tensor, ...], reuse: bool) -> Expr:
     if isinstance(body, Ref):
         adjoint = _jacobian(body.tensor, by.tensor, held, reuse)
         return Ref(adjoint, (*body.at, *by.at))
 
-    wrapper = define(UNNAMED, body.free, body)
+    rows = {index: Index(index.name, index.extent, axis) for axis, index in enumerate(body.free)}
+    wrapper = define(UNNAMED, list(rows.values()), substitute(body, rows))
     return unfold(Ref(_jacobian(wrapper, by.tensor, held, reuse), (*body.free, *by.at)))
 
 
 @lru_cache(maxsize=1 << 10)
-def _jacobian(tensor: Tensor, source: Tensor, held: Collection[Tensor], reuse: bool) -> Tensor:
+def _jacobian(tensor: Tensor, source: Tensor, held: tuple[Tensor, ...], reuse: bool) -> Tensor:
     """∂tensor/∂source, with the tensor's axes first."""
     rows = slots(tensor, "row")
     seed = mul(*(guard("==", row, slot) for row, slot in zip(rows, slots(tensor), strict=True)))

@@ -8,7 +8,7 @@ from __future__ import annotations
 from functools import lru_cache
 from zlib import crc32
 
-from derive.ir.nodes import Add, Call, Const, Expr, Guard, Index, Mul, Reduce, Ref, Size, Unknown
+from derive.ir.nodes import Add, Call, Const, Expr, Guard, Index, Mul, Reduce, Ref, Size, Tensor, Unknown
 
 
 def mix(*parts: int) -> int:
@@ -35,7 +35,7 @@ def label(node: Expr) -> int:
     """The kind of a node, with whatever it holds besides its children."""
     match node:
         case Ref():
-            detail = f"{node.tensor.name} {node.tensor.origin}"
+            return _tensor_label(node.tensor)
         case Const():
             detail = f"{node.value.numerator:x}/{node.value.denominator:x}"
         case Size() | Unknown():
@@ -47,3 +47,8 @@ def label(node: Expr) -> int:
         case _:
             detail = ""
     return crc32(f"{type(node).__name__} {detail}".encode())
+
+
+@lru_cache(maxsize=1 << 12)
+def _tensor_label(tensor: Tensor) -> int:
+    return mix(crc32(f"{tensor.name} {tensor.origin}".encode()), outline(tensor.definition) if tensor.definition else 0)

@@ -5,15 +5,16 @@ A cotangent is carried down the expression as a product, so sums and quotients a
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
 
+from derive.calculus.binders import apart
 from derive.calculus.budget import Budget
 from derive.calculus.deltas import contract, is_delta
 from derive.calculus.matching import recognise
 from derive.calculus.slopes import base_slope, call_slope, exponent_slope, reduction_slope
-from derive.ir.build import ZERO, factors_of, fresh, guard, mul, neg, power
+from derive.ir.build import ZERO, factors_of, guard, mul, neg, power
 from derive.ir.nodes import (
     Add,
     Call,
@@ -95,32 +96,24 @@ def _slopes(node: Expr, scope: Scope) -> Iterator[tuple[Expr, Expr, Scope]]:
         case Call():
             yield from ((argument, call_slope(node, position), ()) for position, argument in enumerate(node.args))
         case Sum():
-            indices, (body,) = _apart(node, scope)
+            indices, (body,) = apart(node, scope)
             yield body, mul(), indices
         case Reduce():
-            indices, (body, *guards) = _apart(node, scope)
+            indices, (body, *guards) = apart(node, scope)
             yield body, reduction_slope(Reduce(node.op, indices, body, tuple(guards))), indices
         case Det():  # Jacobi's formula
-            (i, j), (body,) = _apart(node.matrix, scope)
+            (i, j), (body,) = apart(node.matrix, scope)
             yield body, mul(node, Inverse(node.matrix, j, i)), (i, j)
         case Inverse(matrix=matrix):  # d(A⁻¹) = −A⁻¹ dA A⁻¹
-            (i, j), (body,) = _apart(matrix, scope)
+            (i, j), (body,) = apart(matrix, scope)
             yield body, neg(mul(Inverse(matrix, node.row, i), Inverse(matrix, j, node.column))), (i, j)
         case Unknown():
             for position, argument in enumerate(node.args):
-                indices, (body,) = _apart(argument, scope)
+                indices, (body,) = apart(argument, scope)
                 by = (*node.by, (position, indices))
                 yield body, Unknown(node.name, node.args, node.at, by, node.positive), indices
         case _:
             raise TypeError(f"no rule to differentiate {type(node).__name__}")
-
-
-def _apart(binder: Expr, scope: Scope) -> tuple[Scope, Sequence[Expr]]:
-    """The indices and children of a binder, renamed where the scope has one of them already."""
-    names: dict[Index, Index] = {}
-    for index in binder.bound:
-        names[index] = fresh(index, (*scope, *binder.bound, *names.values())) if index in scope else index
-    return tuple(names.values()), [substitute(child, names) for child in binder.children]
 
 
 def _merged_powers(product: Expr) -> Expr:

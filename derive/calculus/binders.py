@@ -1,0 +1,23 @@
+"""Going under a binder, such as a sum, without confusing its indices with those outside."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from derive.ir.build import fresh
+from derive.ir.nodes import Expr, Index
+from derive.ir.walk import rewrite, substitute
+
+
+def apart(binder: Expr, scope: Collection[Index]) -> tuple[tuple[Index, ...], list[Expr]]:
+    """The indices and children of a binder, renamed where the scope has one of those indices already."""
+    names: dict[Index, Index] = {}
+    for index in binder.bound:
+        taken = (*scope, *binder.free, *binder.bound, *names.values())
+        names[index] = fresh(index, taken) if index in scope else index
+    return tuple(names.values()), [substitute(child, names) for child in binder.children]
+
+
+def replaced(root: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """Replace whole nodes. No binder in the root may bind an index that is free in one of them, or in its value."""
+    return rewrite(root, lambda node: values.get(node, node))

@@ -1,0 +1,75 @@
+"""Whether two expressions are equal wherever both are defined: unfold, compare case by case, and repeat."""
+
+from __future__ import annotations
+
+from derive.calculus.affine import difference, solution
+from derive.calculus.bounds import holds, impossible
+from derive.calculus.deltas import is_delta
+from derive.calculus.normal.guards import alternatives, guards_in, restricted
+from derive.calculus.normal.literals import values_of
+from derive.calculus.normal.normaliser import Normaliser
+from derive.calculus.normal.polynomials import Polynomial, atoms, expression, minus
+from derive.calculus.normal.quotients import cleared
+from derive.calculus.unfolding import most_promising, one_sided, tensors_of, unfolded_form
+from derive.ir.nodes import Expr, Guard, free_indices
+from derive.ir.walk import substitute
+
+
+def equal(normaliser: Normaliser, left: Expr, right: Expr) -> bool:
+    ours, theirs = normaliser.normal(left), normaliser.normal(right)
+    while gap := minus(ours, theirs):
+        ours, theirs = ({powers: c for powers, c in side.items() if powers in gap} for side in (ours, theirs))
+        tensor = one_sided(ours, theirs)
+        if tensor is None:
+            if _vanishes_as_given(normaliser, gap):
+                return True
+            if (tensor := most_promising(tensors_of(gap))) is None:
+                return False
+        ours, theirs = (unfolded_form(normaliser, side, tensor) for side in (ours, theirs))
+    return True
+
+
+def _vanishes_as_given(normaliser: Normaliser, gap: Polynomial) -> bool:
+    for condition in normaliser.known.given:
+        gap = _identified(normaliser, gap, condition)
+    return _vanishes(normaliser, gap, normaliser.known.given)
+
+
+def _vanishes(normaliser: Normaliser, gap: Polynomial, given: tuple[Guard, ...]) -> bool:
+    """Whether the polynomial is zero wherever the given guards hold."""
+    normaliser.budget.spend(len(gap))
+    if guards := guards_in(gap):
+        chosen = next(filter(is_delta, guards), guards[0])
+        family = list(dict.fromkeys([*alternatives(normaliser, chosen), chosen]))
+    elif not cleared(normaliser, gap)[0]:
+        return True
+    elif normaliser.setting.thorough and (index := next(filter(values_of, free_indices(atoms(gap))), None)):
+        family = [Guard("==", index, value) for value in values_of(index)]
+    else:
+        return False
+    for member in family:
+        case = (*given, member)
+        if impossible(case):
+            continue
+        rest = restricted(gap, case, family)
+        # The guards that this case makes true are gone from the rest, but the deltas among them still say something.
+        for delta in (member, *(other for other in guards if is_delta(other) and holds(other, case))):
+            rest = _identified(normaliser, rest, delta)
+        if not _vanishes(normaliser, rest, case):
+            return False
+    return True
+
+
+def _identified(normaliser: Normaliser, polynomial: Polynomial, delta: Guard) -> Polynomial:
+    """The polynomial with one index fewer, given that the delta holds."""
+    if polynomial and is_delta(delta):
+        present = free_indices(atoms(polynomial))
+        for index in sorted(delta.free, key=lambda index: index.serial):
+            value = solution(difference(delta.left, delta.right), index)
+            if value is not None:
+                return (
+                    normaliser.normal(substitute(expression(polynomial), {index: value}))
+                    if index in present
+                    else polynomial
+                )
+    return polynomial

@@ -1,0 +1,76 @@
+"""What happens only on a set of measure zero: a tie, or a value that is exactly 0.
+
+Both are shown by a lever: one entry of a free real input, on which the expression depends with no flat stretch.
+Whatever the other entries are, few values of that one give the expression any chosen value.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+
+from derive.calculus.affine import form
+from derive.calculus.bounds import holds
+from derive.ir.build import guard
+from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow, Ref, Sum, Tensor
+from derive.ir.walk import unfold
+
+_WITH_FLAT_STRETCHES = ("sign", "floor", "max", "min")
+
+Lever = tuple[tuple[Expr, ...], tuple[Expr, ...]]
+
+
+@lru_cache(maxsize=1 << 14)
+def inputs_of(node: Expr) -> tuple[Tensor, ...]:
+    """The inputs that the node depends on, through definitions too."""
+    found = {tensor: None for child in node.children for tensor in inputs_of(child)}
+    if isinstance(node, Ref):
+        found |= dict.fromkeys(inputs_of(node.tensor.definition) if node.tensor.definition else (node.tensor,))
+    return tuple(found)
+
+
+def levers(node: Expr, constrained: Collection[str]) -> Iterator[Lever]:
+    """For each input that has a lever: its subscripts, and the factors that must not be zero for it to work."""
+    for tensor in inputs_of(node):
+        if is_free(tensor, constrained) and (lever := _lever(node, tensor)):
+            yield lever
+
+
+def is_free(tensor: Tensor, constrained: Collection[str]) -> bool:
+    """Whether each entry ranges over an interval on its own."""
+    domain = tensor.domain
+    pinned = domain.low is not None and domain.high is not None and not holds(guard("<", domain.low, domain.high))
+    tied = domain.integer or domain.choices or domain.definite or tensor.name in constrained
+    return tensor.definition is None and not (pinned or tied)
+
+
+@lru_cache(maxsize=1 << 14)
+def _lever(node: Expr, tensor: Tensor) -> Lever | None:
+    if isinstance(node, Ref):
+        if any(tensor in inputs_of(subscript) for subscript in node.at):
+            return None
+        return (node.at, ()) if node.tensor is tensor else _lever(unfold(node), tensor)
+    moved = [child for child in node.children if tensor in inputs_of(child)]
+    if len(moved) != 1 or not (lever := _lever(moved[0], tensor)):
+        return None
+    subscripts, weights = lever
+    match node:
+        case Add() | Pow(exponent=Const()):
+            return lever
+        case Call() if node.function not in _WITH_FLAT_STRETCHES:
+            return lever
+        case Mul():
+            return subscripts, (*weights, *(factor for factor in node.factors if factor is not moved[0]))
+        case Sum() if tells_apart(subscripts, node.indices):
+            return tuple(part for part in subscripts if not any(i in node.indices for i in part.free)), weights
+    return None
+
+
+def tells_apart(subscripts: Sequence[Expr], indices: Sequence[Index]) -> bool:
+    """Whether different values of the indices always give different subscripts."""
+
+    def reveals(subscript: Expr, index: Index) -> bool:
+        moving = [term for term in form(subscript) if any(i in indices for atom in term for i in atom.free)]
+        return moving == [(index,)]
+
+    return all(any(reveals(subscript, index) for subscript in subscripts) for index in indices)

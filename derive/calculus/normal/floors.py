@@ -1,0 +1,61 @@
+"""Integer division. That p is ⌊e/c⌋ says the same as c·p ≤ e < c·p + c.
+
+Where e is fixed, those limits give p its value. Where e runs with the sum, the floor gets an index of its own.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.calculus.affine import atoms_of, coefficient, combined, expression_of, form, is_floor, product
+from derive.calculus.binders import replaced
+from derive.calculus.bounds import holds, within
+from derive.calculus.deltas import is_discrete
+from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions
+from derive.ir.build import add, call, div, fresh, guard, mul, sub
+from derive.ir.nodes import Guard, Index, Ref
+from derive.ir.walk import subexpressions, substitute
+
+if TYPE_CHECKING:
+    from derive.calculus.normal.normaliser import Normaliser
+
+
+def solved_by_division(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """Σ_p [0 ≤ e − c·p < c]·f(p) is f(⌊e/c⌋), if that is in range. A delta [e == c·p] leaves one term at most, too."""
+    guards = [atom for atom, _ in powers if isinstance(atom, Guard) and is_discrete(atom)]
+    for limit in guards:
+        running = [index for index in limit.free if index in indices]
+        if limit.op == "!=" or len(running) != 1:
+            continue
+        index, gap = running[0], form(limit.right)
+        for remainder in (gap, combined({}, gap, -1)) if limit.op == "==" else (gap,):
+            stride = combined({}, coefficient(remainder, index), -1)
+            divisor = expression_of(stride)
+            dividend = expression_of(combined(remainder, product(stride, form(index))))
+            if index in dividend.free or divisor.free or len(stride) != 1 or min(stride.values()) < 0:
+                continue
+            if holds(guard("<", expression_of(remainder), divisor), (*normaliser.known.given, *guards)):
+                value = call("floor", div(dividend, divisor))
+                body = mul(*within(value, index.extent), substitute(mul(*factor_expressions(powers)), {index: value}))
+                return tuple(other for other in indices if other is not index), normaliser.normal(body)
+    return None
+
+
+def without_floor(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """Σ_t f(t)·g[⌊t/2⌋] as Σ_tp [2p ≤ t < 2p + 2]·f(t)·g[p]."""
+    body = mul(*factor_expressions(powers))
+    given = (*normaliser.known.given, *(atom for atom, _ in powers if isinstance(atom, Guard) and is_discrete(atom)))
+    inner = {index for node in subexpressions(body) for index in node.bound}
+    reads = (node for node in subexpressions(body) if isinstance(node, Ref))
+    for subscript, extent in (axis for read in reads for axis in zip(read.at, read.tensor.shape, strict=True)):
+        if inner & set(subscript.free):
+            continue
+        for floor in filter(is_floor, atoms_of(form(subscript))):
+            running = any(index in indices for index in floor.free)
+            if running and coefficient(form(subscript), floor) == {(): 1} and not within(subscript, extent, given):
+                index = fresh(Index("#quotient", extent), (*indices, *body.free))
+                value = expression_of(form(add(sub(index, subscript), floor)))
+                return (*indices, index), normaliser.normal(
+                    mul(guard("==", value, floor), replaced(body, {floor: value}))
+                )
+    return None

@@ -1,0 +1,80 @@
+"""Calls of functions. Most are written through exp, log, sin, cos or guards, so that few identities are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from derive.calculus.affine import tidy
+from derive.calculus.normal.guards import piecewise
+from derive.calculus.normal.polynomials import Polynomial, constant, expression, leading, minus, rank, scaled
+from derive.calculus.normal.powers import exponential, logarithm_form
+from derive.ir.build import add, call, div, guard, mul, neg, sub
+from derive.ir.nodes import Call, Expr, Pi
+
+if TYPE_CHECKING:
+    from derive.calculus.normal.normaliser import Normaliser
+
+MAX_MULTIPLE_ANGLE = 8
+
+FORMULAS: dict[str, Callable[..., Expr]] = {
+    "sg": lambda x: x,
+    "sigmoid": lambda x: div(1, add(1, call("exp", neg(x)))),
+    "softplus": lambda x: call("log", add(1, call("exp", x))),
+    "sinh": lambda x: div(sub(call("exp", x), call("exp", neg(x))), 2),
+    "cosh": lambda x: div(add(call("exp", x), call("exp", neg(x))), 2),
+    "tanh": lambda x: sub(1, div(2, add(1, call("exp", mul(2, x))))),
+    "tan": lambda x: div(call("sin", x), call("cos", x)),
+    "acos": lambda x: sub(div(Pi(), 2), call("asin", x)),
+    "sign": lambda x: sub(guard("<", 0, x), guard("<", x, 0)),
+    "abs": lambda x: mul(x, call("sign", x)),
+    "max": lambda a, b: add(mul(guard("<", b, a), a), mul(guard("<=", a, b), b)),
+    "min": lambda a, b: add(mul(guard("<", a, b), a), mul(guard("<=", b, a), b)),
+}
+_ODD = ("erf", "asin", "atan")
+
+
+def call_form(normaliser: Normaliser, node: Call) -> Polynomial:
+    function = node.function
+    if not normaliser.setting.opens_functions:
+        return normaliser.atom(node)
+    if function in FORMULAS:
+        return normaliser.normal(FORMULAS[function](*node.args))
+    if function == "log":
+        return logarithm_form(normaliser, node.args[0])
+    argument = normaliser.normal(node.args[0])
+    if function == "exp":
+        return exponential(normaliser, argument)
+    rule = _odd if function in _ODD else _trigonometric if function in ("sin", "cos") else _plain
+    return piecewise(normaliser, argument, lambda value: rule(normaliser, function, value))
+
+
+def _plain(normaliser: Normaliser, function: str, argument: Polynomial) -> Polynomial:
+    node = call(function, expression(argument))
+    return normaliser.atom(node) if tidy(node) is node else normaliser.normal(tidy(node))
+
+
+def _odd(normaliser: Normaliser, function: str, argument: Polynomial) -> Polynomial:
+    if not argument:
+        return {}
+    sign = 1 if leading(argument) > 0 else -1
+    return scaled(normaliser.atom(call(function, expression(scaled(argument, sign)))), sign)
+
+
+def _trigonometric(normaliser: Normaliser, function: str, angle: Polynomial) -> Polynomial:
+    """Sines and cosines of sums and multiples, by the addition formulas."""
+    quarter_turns = Fraction(2 * angle.get(((Pi(), 1),), 0))
+    if not angle or (len(angle) == 1 and quarter_turns and quarter_turns.denominator == 1):
+        return constant((0, 1, 0, -1)[(int(quarter_turns) + (function == "cos")) % 4])
+    first = min(angle, key=rank)
+    multiple = angle[first]
+    if len(angle) == 1 and multiple < 0:
+        return scaled(_trigonometric(normaliser, function, scaled(angle, -1)), -1 if function == "sin" else 1)
+    if len(angle) == 1 and (not first or multiple not in range(2, MAX_MULTIPLE_ANGLE + 1)):
+        return normaliser.atom(call(function, expression(angle)))
+    part = {first: multiple if len(angle) > 1 else 1}
+    a, b = expression(part), expression(minus(angle, part))
+    if function == "sin":
+        return normaliser.normal(add(mul(call("sin", a), call("cos", b)), mul(call("cos", a), call("sin", b))))
+    return normaliser.normal(sub(mul(call("cos", a), call("cos", b)), mul(call("sin", a), call("sin", b))))

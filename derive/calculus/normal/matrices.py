@@ -1,0 +1,50 @@
+"""Determinants and inverses. A matrix and its transpose give the same atoms."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.calculus.affine import tidy
+from derive.calculus.bounds import within
+from derive.calculus.fingerprints import fingerprint
+from derive.calculus.normal.labels import closed_array
+from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions, without
+from derive.ir.build import guard, mul
+from derive.ir.nodes import Array, Det, Index, Inverse, Ref
+from derive.ir.walk import entry, subexpressions
+
+if TYPE_CHECKING:
+    from derive.calculus.normal.normaliser import Normaliser
+
+
+def matrix_form(normaliser: Normaliser, node: Det | Inverse) -> Polynomial:
+    matrix = closed_array(normaliser, node.matrix)
+    transpose = closed_array(normaliser, Array(node.matrix.indices[::-1], node.matrix.body))
+    if isinstance(node, Det):
+        return normaliser.atom(Det(min(matrix, transpose, key=fingerprint)))
+    row, column = tidy(node.row), tidy(node.column)
+    spellings = (Inverse(matrix, row, column), Inverse(transpose, column, row))
+    return normaliser.atom(min(spellings, key=lambda inverse: [fingerprint(child) for child in inverse.children]))
+
+
+def without_inverse(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """Σ_k A⁻¹[r, k]·A[k, c] is [r == c], and so is Σ_k A[r, k]·A⁻¹[k, c]."""
+    for inverse, exponent in powers:
+        if not isinstance(inverse, Inverse) or exponent != 1:
+            continue
+        for inner, outer, order in ((inverse.column, inverse.row, 1), (inverse.row, inverse.column, -1)):
+            extent = inverse.matrix.shape[0]
+            if not isinstance(inner, Index) or inner not in indices or tidy(inner.extent) is not tidy(extent):
+                continue
+            if inner in outer.free or inner in inverse.matrix.free:
+                continue
+            partners = tuple((atom, e) for atom, e in without(powers, inverse) if inner in atom.free)
+            reads = (node for node in subexpressions(*factor_expressions(partners)) if isinstance(node, Ref | Inverse))
+            for other in (subscript for read in reads for subscript in read.children[-2:]):
+                if isinstance(other, Array) or inner in other.free or within(other, extent):
+                    continue
+                if normaliser.normal(entry(inverse.matrix, (inner, other)[::order])) == {partners: 1}:
+                    rest = factor_expressions(without(powers, inverse, *(atom for atom, _ in partners)))
+                    body = normaliser.normal(mul(guard("==", outer, other), *rest))
+                    return tuple(index for index in indices if index is not inner), body
+    return None

@@ -1,0 +1,132 @@
+"""Denominators. A sum that divides, or is under a root, is an atom: irreducible, with no common factor in its terms."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from sympy import ZZ
+from sympy.polys.rings import ring
+
+from derive.calculus.fingerprints import fingerprint, outline
+from derive.calculus.normal.polynomials import (
+    Monomial,
+    Number,
+    Polynomial,
+    atoms,
+    combination,
+    expression,
+    inverted,
+    leading,
+    monomial,
+    scaled,
+)
+from derive.ir.nodes import Add, Call, Expr, Sum
+
+if TYPE_CHECKING:
+    from derive.calculus.normal.normaliser import Normaliser
+
+# Past these a polynomial is not handed to SymPy, and counts as irreducible.
+MAX_FACTORED_TERMS, MAX_FACTORED_ATOMS, MAX_FACTORED_DEGREE = 40, 8, 12
+
+
+def cleared(normaliser: Normaliser, polynomial: Polynomial) -> tuple[Polynomial, Monomial]:
+    """A numerator with no sum or cosine in a denominator, and what it is to be divided by."""
+    divisors: list[tuple[Expr, Number]] = []
+    while lowest := [(e, atom) for powers in polynomial for atom, e in powers if e < 0 and _is_compound(atom)]:
+        exponent, atom = min(lowest, key=lambda found: found[0])
+        divisor = (atom, math.ceil(-exponent))
+        divisors.append(divisor)
+        normaliser.budget.spend(len(polynomial))
+        polynomial = combination((normaliser.product((*powers, divisor)), c) for powers, c in polynomial.items())
+    return polynomial, monomial(divisors)
+
+
+def _is_compound(atom: Expr) -> bool:
+    """Whether high powers of the atom are rewritten, so that negative ones can hide a cancellation."""
+    return isinstance(atom, Add) or (isinstance(atom, Call) and atom.function == "cos")
+
+
+def factored(normaliser: Normaliser, polynomial: Polynomial) -> tuple[Fraction, Monomial]:
+    """A polynomial with no guard, as a number times powers of atoms."""
+    denominator: Monomial = ()
+    if len(polynomial) > 1:
+        polynomial, denominator = cleared(normaliser, polynomial)
+    if not polynomial:
+        return Fraction(0), ()
+    common = monomial((atom, min(dict(powers).get(atom, 0) for powers in polynomial)) for atom in atoms(polynomial))
+    scale, rest = _primitive({monomial((*powers, *inverted(common))): c for powers, c in polynomial.items()})
+    factors = [*common, *inverted(denominator)]
+    for part, multiplicity in _irreducible_parts(rest) if len(rest) > 1 else ():
+        part_scale, primitive = _primitive(part)
+        scale *= part_scale**multiplicity
+        if len(primitive) > 1:
+            factors.append((expression(primitive), multiplicity))
+    return scale, monomial(factors)
+
+
+def _primitive(polynomial: Polynomial) -> tuple[Fraction, Polynomial]:
+    """A number, and what remains: coprime whole coefficients, of which the leading one is positive."""
+    values = polynomial.values()
+    scale = Fraction(
+        math.gcd(*(value.numerator for value in values)), math.lcm(*(value.denominator for value in values))
+    )
+    scale = scale if leading(polynomial) > 0 else -scale
+    return scale, scaled(polynomial, 1 / scale)
+
+
+def _irreducible_parts(polynomial: Polynomial) -> list[tuple[Polynomial, int]]:
+    variables = atoms(polynomial)
+    columns = [[dict(powers).get(atom, 0) for powers in polynomial] for atom in variables]
+    units = [math.lcm(*(exponent.denominator for exponent in column)) for column in columns]
+    degrees = [[int(exponent * unit) for exponent in column] for column, unit in zip(columns, units, strict=True)]
+    # a·x + b is irreducible if a or b is one term, since no factor is common to all the terms.
+    linear = any(max(column) == 1 and 1 in (column.count(0), column.count(1)) for column in degrees)
+    binomial = len(polynomial) == 2 and min(polynomial.values()) > 0
+    large = len(polynomial) > MAX_FACTORED_TERMS or len(variables) > MAX_FACTORED_ATOMS
+    if linear or binomial or large or max(map(max, degrees)) > MAX_FACTORED_DEGREE:
+        return [(polynomial, 1)]
+    whole = ring([f"x{k}" for k in range(len(variables))], ZZ)[0].from_dict(
+        dict(zip(zip(*degrees, strict=True), map(int, polynomial.values()), strict=True))
+    )
+
+    def powers_of(row: tuple[int, ...]) -> Monomial:
+        return monomial(
+            (atom, Fraction(degree, unit)) for atom, degree, unit in zip(variables, row, units, strict=True)
+        )
+
+    scale, parts = whole.factor_list()
+    found = [({powers_of(row): int(c) for row, c in part.items()}, count) for part, count in parts]
+    return [({(): int(scale)}, 1), *found]
+
+
+def divided(normaliser: Normaliser, powers: Monomial) -> Polynomial | None:
+    """One step of long division by a denominator, as u/(1 + u) = 1 − 1/(1 + u), or None if there is none to take.
+
+    Unlike a common denominator this works term by term, so it also cancels under a sum.
+    """
+    for denominator, exponent in powers:
+        if exponent > 0 or not isinstance(denominator, Add):
+            continue
+        terms = normaliser.normal(denominator)
+        if len(terms) < 2:
+            continue
+        main = max(atoms(terms), key=_precedence)
+        degrees = {term: dict(term).get(main, 0) for term in terms}
+        degree = dict(powers).get(main, 0)
+        if 0 <= degree < max(degrees.values()) or max(degrees.values()) <= 0:
+            continue
+        extreme = (min if degree < 0 else max)(degrees.values())
+        pivot, *rivals = (term for term in terms if degrees[term] == extreme)
+        if rivals or any(0 in normaliser.signs(atom) for atom, _ in pivot if atom is not main):
+            continue
+        quotient, scale = (*powers, *inverted(pivot)), 1 / Fraction(terms[pivot])
+        others = ((normaliser.product((*quotient, *term)), -c * scale) for term, c in terms.items() if term != pivot)
+        return combination([(normaliser.product((*quotient, (denominator, 1))), scale), *others])
+    return None
+
+
+def _precedence(atom: Expr) -> tuple[int, ...]:
+    """Division is by the atom that is least likely to be moved out of a sum, or merged into one."""
+    return isinstance(atom, Add), len(atom.free), not isinstance(atom, Sum), outline(atom), fingerprint(atom)

@@ -1,0 +1,127 @@
+"""Sums over indices. Each becomes a polynomial in sum atoms, and the body of such an atom is one product that
+
+- holds no factor free of its indices, and does not fall into independent sums;
+- holds no further sum as a plain factor: nested sums are merged;
+- reads tensors at plain indices where it can, with deltas to say how they are related (see `windows`).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from derive.calculus.binders import apart
+from derive.calculus.bounds import within
+from derive.calculus.deltas import connected, solutions
+from derive.calculus.fingerprints import outline
+from derive.calculus.normal import floors, matrices, windows
+from derive.calculus.normal.complements import complemented
+from derive.calculus.normal.labels import labelled_sum
+from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, atoms, combination, factor_expressions
+from derive.calculus.normal.reductions import counts_one_maximum
+from derive.ir.build import ONE, mul
+from derive.ir.nodes import Add, Expr, Sum, free_indices
+from derive.ir.walk import substitute
+
+if TYPE_CHECKING:
+    from derive.calculus.normal.normaliser import Normaliser
+
+
+def sum_form(normaliser: Normaliser, node: Sum) -> Polynomial:
+    if counts_one_maximum(normaliser, node):
+        return normaliser.normal(ONE)
+    return summed(normaliser, node.indices, normaliser.normal(node.body))
+
+
+def summed(normaliser: Normaliser, indices: Indices, body: Polynomial) -> Polynomial:
+    if not indices:
+        return body
+    for powers in body:
+        if (indices, powers) not in normaliser.sums:
+            normaliser.budget.spend(len(indices) + len(powers))
+            normaliser.sums[indices, powers] = _summed_product(normaliser, indices, powers)
+    return combination((normaliser.sums[indices, powers], coefficient) for powers, coefficient in body.items())
+
+
+def _summed_product(normaliser: Normaliser, indices: Indices, powers: Monomial) -> Polynomial:
+    groups, outside = connected(indices, [atom for atom, _ in powers])
+    if outside or len(groups) > 1:
+        parts = [summed(normaliser, tuple(bound), {_only(powers, inside): 1}) for bound, inside in groups]
+        return normaliser.times({_only(powers, outside): 1}, *parts)
+    if not powers:
+        return normaliser.normal(indices[0].extent)
+    for rewrite in REWRITES:
+        if (rewritten := rewrite(normaliser, indices, powers)) is not None:
+            return summed(normaliser, *rewritten)
+    indices, body = windows.plainly_indexed(normaliser, indices, powers)
+    return combination((_closed(normaliser, indices, powers), coefficient) for powers, coefficient in body.items())
+
+
+def _closed(normaliser: Normaliser, indices: Indices, powers: Monomial) -> Polynomial:
+    if (rewritten := complemented(normaliser, indices, powers)) is not None:
+        return summed(normaliser, indices, rewritten)
+    groups, outside = connected(indices, [atom for atom, _ in powers])
+    if outside or len(groups) != 1 or not powers:
+        return summed(normaliser, indices, {powers: 1})
+    return labelled_sum(normaliser, indices, factor_expressions(powers))
+
+
+def _only(powers: Monomial, chosen: Sequence[Expr]) -> Monomial:
+    return tuple((atom, exponent) for atom, exponent in powers if atom in chosen)
+
+
+def _without_delta(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    factors = factor_expressions(powers)
+    for delta, index, value in solutions(indices, factors):
+        rest = substitute(mul(*(factor for factor in factors if factor is not delta)), {index: value})
+        body = mul(*within(value, index.extent), rest)
+        return tuple(other for other in indices if other is not index), normaliser.normal(body)
+    return None
+
+
+def _merged(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """Σ_i a_i·Σ_j b_ij as Σ_ij a_i·b_ij."""
+    for atom, exponent in powers:
+        if isinstance(atom, Sum) and exponent > 0 and exponent.denominator == 1:
+            inner, (body,) = apart(atom, (*indices, *free_indices(other for other, _ in powers)))
+            rest = normaliser.product((*powers, (atom, -1)))
+            return indices + inner, normaliser.times(rest, normaliser.normal(body))
+    return None
+
+
+def _with_inner_sum(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """Does part of the sum first, if a denominator cancels that part or a condition gives its value."""
+    for target in _wanted_sums(normaliser, powers):
+        if len(target.indices) >= len(indices):
+            continue
+        for inner in combinations(indices, len(target.indices)):
+            normaliser.budget.spend()
+            inside = tuple(power for power in powers if any(index in inner for index in power[0].free))
+            if outline(mul(*factor_expressions(inside))) != outline(target.body):
+                continue
+            value = summed(normaliser, inner, {inside: 1})
+            body = normaliser.times(value, {tuple(power for power in powers if power not in inside): 1})
+            sums = [atom for atom in atoms(value) if isinstance(atom, Sum)]
+            if not any(atom in sums and e > 0 and e.denominator == 1 for product in body for atom, e in product):
+                return tuple(index for index in indices if index not in inner), body
+    return None
+
+
+def _wanted_sums(normaliser: Normaliser, powers: Monomial) -> Iterator[Sum]:
+    candidates = [rule.atom for rule in normaliser.setting.rules]
+    for atom, _ in powers:
+        candidates += atoms(normaliser.normal(atom)) if isinstance(atom, Add) else (atom,)
+    return (atom for atom in candidates if isinstance(atom, Sum))
+
+
+# Each takes a sum of one product and gives the indices and body of an equal sum, or None. The first that applies wins.
+REWRITES = (
+    _without_delta,
+    _merged,
+    _with_inner_sum,
+    matrices.without_inverse,
+    windows.counted,
+    floors.solved_by_division,
+    floors.without_floor,
+)

@@ -1,0 +1,86 @@
+"""Sums over shifted, strided and limited ranges.
+
+A convolution can be summed over its taps or over its outputs. Giving every computed subscript an index of its own
+removes that choice: Σ_k [0 ≤ s − k < T]·w[k]·g[s − k] and Σ_t [0 ≤ s − t < K]·w[s − t]·g[t] both become
+Σ_kt [s == t + k]·w[k]·g[t].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from derive.calculus.affine import difference, solution, tidy
+from derive.calculus.bounds import within
+from derive.calculus.deltas import is_discrete, solutions
+from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions
+from derive.ir.build import ZERO, add, call, factors_of, fresh, guard, mul, sub
+from derive.ir.nodes import Expr, Guard, Index, Ref, free_indices
+from derive.ir.walk import rebuild, substitute
+
+if TYPE_CHECKING:
+    from derive.calculus.normal.normaliser import Normaliser
+
+
+def plainly_indexed(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial]:
+    factors = factor_expressions(powers)
+    given = (*normaliser.known.given, *(atom for atom, _ in powers if isinstance(atom, Guard) and is_discrete(atom)))
+    taken = [*indices, *free_indices(factors)]
+    named: dict[tuple[Expr, Expr], Index] = {}
+
+    def name(subscript: Expr, extent: Expr) -> Expr:
+        extent = tidy(extent)
+        plain = isinstance(subscript, Ref) or (isinstance(subscript, Index) and tidy(subscript.extent) is extent)
+        if plain or not any(index in indices for index in subscript.free) or within(subscript, extent, given):
+            return subscript
+        if (subscript, extent) not in named:
+            named[subscript, extent] = fresh(Index("#read", extent), [*taken, *named.values()])
+        return named[subscript, extent]
+
+    factors = [_with_subscripts(factor, name, ()) for factor in factors]
+    if not named:
+        return indices, {powers: 1}
+    factors += (guard("==", index, subscript) for (subscript, _), index in named.items())
+    indices, body = _without_idle((*indices, *named.values()), factors, idle=indices)
+    return indices, normaliser.normal(body)
+
+
+def _with_subscripts(node: Expr, replace: Callable[[Expr, Expr], Expr], inner: Indices) -> Expr:
+    """Replace each subscript that holds no index of an inner binder."""
+    if isinstance(node, Ref):
+        axes = zip(node.at, node.tensor.shape, strict=True)
+        return Ref(node.tensor, tuple(at if set(at.free) & set(inner) else replace(at, extent) for at, extent in axes))
+    if not node.free:
+        return node
+    return rebuild(node, [_with_subscripts(child, replace, inner + node.bound) for child in node.children])
+
+
+def _without_idle(indices: Indices, factors: Sequence[Expr], idle: Indices) -> tuple[Indices, Expr]:
+    """Solve the deltas for those of the `idle` indices that no longer stand in any subscript."""
+    used = free_indices(factor for factor in factors if not is_discrete(factor))
+    for delta, index, value in solutions([index for index in idle if index in indices and index not in used], factors):
+        rest = substitute(mul(*(factor for factor in factors if factor is not delta)), {index: value})
+        others = tuple(other for other in indices if other is not index)
+        return _without_idle(others, factors_of(mul(*within(value, index.extent), rest)), idle)
+    return indices, mul(*factors)
+
+
+def counted(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """Σ_j [a ≤ j]·[j ≤ b] is b − a + 1, if that is positive."""
+    factors = factor_expressions(powers)
+    for index in indices:
+        limits = [factor for factor in factors if index in factor.free]
+        if not all(isinstance(limit, Guard) and limit.op == "<=" and is_discrete(limit) for limit in limits):
+            continue
+        first: Expr = ZERO
+        last = sub(index.extent, 1)
+        for limit in limits:
+            gap = difference(*limit.children[::-1])
+            if (edge := solution(gap, index)) is None:
+                break
+            first, last = (call("max", first, edge), last) if gap[index,] > 0 else (first, call("min", last, edge))
+        else:
+            rest = (factor for factor in factors if factor not in limits)
+            body = mul(*rest, guard("<=", first, last), add(sub(last, first), 1))
+            return tuple(other for other in indices if other is not index), normaliser.normal(body)
+    return None

@@ -1,0 +1,123 @@
+"""Proves a claim for every size and every admissible value, or gives up. Giving up says nothing against a claim.
+
+A proof has two halves: the sides are equal wherever both are defined, and the right is defined where the left is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from derive.calculus.assumptions import Contradiction, assuming, constraining
+from derive.calculus.budget import Budget, TooMuchWork
+from derive.calculus.definedness import Need, needs
+from derive.calculus.derivative import differentiate
+from derive.calculus.equality import equal
+from derive.calculus.generic import inputs_of
+from derive.calculus.matching import instance
+from derive.calculus.normal.normaliser import Normaliser, Setting
+from derive.ir.build import ZERO
+from derive.ir.nodes import Expr, Guard, Index, Size
+from derive.ir.statements import Claim, Condition
+from derive.ir.validate import is_integer
+from derive.ir.walk import GraphMap, subexpressions, substitute
+
+MAX_STEPS = 60_000  # for one attempt
+
+
+@dataclass(frozen=True)
+class Proof:
+    conditions: tuple[Condition, ...] = ()  # those of the claim without which it was not found
+
+
+def prove(claim: Claim) -> Proof | None:
+    try:
+        # A condition that a proof does not use may still put every admissible point on a kink or a pole.
+        conditions = _pinned(claim).conditions
+        known = constraining(conditions)
+        assuming(Setting(known), conditions, Budget(MAX_STEPS))
+    except (Contradiction, TooMuchWork, RecursionError):
+        return None
+    for setting in (Setting(known), Setting(known, thorough=True)):
+        if _attempt(replace(claim, conditions=()), setting):
+            return Proof()
+        if claim.conditions and _attempt(claim, setting):
+            return Proof(_needed_conditions(claim, setting))
+    return None
+
+
+def _needed_conditions(claim: Claim, setting: Setting) -> tuple[Condition, ...]:
+    kept = claim.conditions
+    for condition in claim.conditions:
+        others = tuple(other for other in kept if other is not condition)
+        if others and _attempt(replace(claim, conditions=others), setting):
+            kept = others
+    return kept
+
+
+def _attempt(claim: Claim, setting: Setting) -> bool:
+    budget = Budget(MAX_STEPS)
+    try:
+        claim = _pinned(_with_equal_sizes(claim))
+        setting = assuming(setting, claim.conditions, budget)
+        met = needs(claim.left, setting.known)
+        implied = _as_conditions(met)
+        normaliser = Normaliser(assuming(setting, implied, budget) if setting.thorough else setting, budget)
+        if not all(normaliser.normal(condition.fact) for condition in implied):
+            return False  # the left side is defined nowhere
+        unmet = (need for need in needs(claim.right, setting.known) if not any(_covers(other, need) for other in met))
+        return equal(normaliser, differentiate(claim.left), differentiate(claim.right)) and all(
+            equal(normaliser, differentiate(need.violation), ZERO) for need in unmet
+        )
+    except (Contradiction, TooMuchWork, RecursionError):
+        return False
+
+
+def _pinned(claim: Claim) -> Claim:
+    """The claim with negative serials on its free indices, which no binder uses."""
+    restricted = (
+        index for condition in claim.conditions for index in condition.fact.free if index not in condition.every
+    )
+    free = dict.fromkeys((*claim.free, *restricted))
+    names = {index: Index(index.name, index.extent, -1 - position) for position, index in enumerate(free)}
+    conditions = []
+    for condition in claim.conditions:
+        outer = {index: name for index, name in names.items() if index not in condition.every}
+        left, right = (differentiate(substitute(side, outer)) for side in condition.fact.children)
+        conditions.append(replace(condition, fact=Guard(condition.fact.op, left, right)))
+    return Claim(substitute(claim.left, names), substitute(claim.right, names), tuple(conditions))
+
+
+def _with_equal_sizes(claim: Claim) -> Claim:
+    """Applies each condition such as M = 2N throughout, so that the extents which it makes equal are one."""
+    for position, condition in enumerate(claim.conditions):
+        for size, value in (condition.fact.children, condition.fact.children[::-1]):
+            if condition.fact.op != "==" or not isinstance(size, Size) or not is_integer(value):
+                continue
+            if not (value.free or inputs_of(value) or size in subexpressions(value)):
+                change = GraphMap({size: value})
+                others = tuple(_mapped(other, change) for k, other in enumerate(claim.conditions) if k != position)
+                return _with_equal_sizes(Claim(change.expression(claim.left), change.expression(claim.right), others))
+    return claim
+
+
+def _mapped(condition: Condition, change: GraphMap) -> Condition:
+    fact = Guard(condition.fact.op, *map(change.expression, condition.fact.children))
+    return replace(condition, fact=fact, every=tuple(map(change.index, condition.every)))
+
+
+def _bound_in(node: Expr) -> tuple[Index, ...]:
+    """The indices in a need that were bound where it arose."""
+    return tuple(index for index in node.free if index.serial >= 0)
+
+
+def _covers(met: Need, need: Need) -> bool:
+    pattern = met.violation
+    spellings = (need, Need((), need.fact))
+    return any(instance(pattern, _bound_in(pattern), spelling.violation) is not None for spelling in spellings)
+
+
+def _as_conditions(met: Sequence[Need]) -> list[Condition]:
+    """What follows from the left side being defined."""
+    facts = (differentiate(need.fact) for need in met if not need.guards)
+    return [Condition(fact, _bound_in(fact)) for fact in facts if isinstance(fact, Guard)]

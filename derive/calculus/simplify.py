@@ -1,0 +1,114 @@
+"""Shorter formulas for kernels and for display, found by the prover's algebra: softmax with cross-entropy is p − y.
+
+Calls such as exp and sigmoid stay whole, and kinks and ties keep their values.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from derive.calculus.affine import tidy
+from derive.calculus.assumptions import Contradiction, assuming
+from derive.calculus.binders import replaced
+from derive.calculus.budget import Budget, TooMuchWork
+from derive.calculus.generic import inputs_of
+from derive.calculus.normal.labels import BOUND
+from derive.calculus.normal.normaliser import Normaliser, Setting
+from derive.calculus.normal.polynomials import Polynomial, atoms, expression, factor_expressions, inverted, monomial
+from derive.calculus.signs import Known
+from derive.calculus.unfolding import named_in, unfolded
+from derive.ir.build import add, define, fresh, mul
+from derive.ir.nodes import Expr, Guard, Index, Ref, Sum, Tensor
+from derive.ir.statements import Condition
+from derive.ir.walk import GraphMap, rebuild, rewrite, subexpressions, substitute
+
+MAX_STEPS = 3_000  # for one formula
+
+
+def shorten(adjoints: Mapping[Tensor, Tensor], conditions: Sequence[Condition] = ()) -> dict[Tensor, Tensor]:
+    """The result of `gradients`, where an adjoint is rewritten if it cancels against those that it alone uses."""
+    definitions = {adjoint: adjoint.definition for adjoint in adjoints.values() if adjoint.definition}
+    users = Counter(used for definition in definitions.values() for used in named_in(definition))
+    rewritten: dict[Tensor, Tensor] = {}
+    for adjoint, definition in definitions.items():
+        current = GraphMap(tensors=rewritten)
+        body = current.expression(definition.body)
+        private = [rewritten[used] for used in named_in(definition) if used in rewritten and users[used] == 1]
+        for whole in dict.fromkeys((unfolded(body, private, Budget(MAX_STEPS)), body)):
+            if (shorter := simplify(whole, conditions)) is not whole:
+                body = shorter
+                break
+        rewritten[adjoint] = define(adjoint.name, definition.indices, body, adjoint.origin)
+    return {tensor: rewritten.get(adjoint, adjoint) for tensor, adjoint in adjoints.items()}
+
+
+def simplify(original: Expr, conditions: Sequence[Condition] = ()) -> Expr:
+    """An expression with fewer reads and the same value wherever the original is defined, or else the original.
+
+    Conditions that restrict a free index are not used.
+    """
+    universal = [condition for condition in conditions if set(condition.fact.free) <= set(condition.every)]
+    # With every input constrained, no set of measure zero is left aside.
+    inputs = inputs_of(mul(original, *(condition.fact for condition in universal)))
+    exact = Known(constrained=frozenset(tensor.name for tensor in inputs))
+    budget = Budget(MAX_STEPS)
+    try:
+        setting = assuming(Setting(exact, opens_functions=False), universal, budget)
+        normaliser = Normaliser(setting, budget)
+        form = normaliser.normal(original)
+        values = {atom: value for atom in atoms(form) if (value := _constant_total(atom, setting))}
+        form = normaliser.normal(replaced(expression(form), values))
+    except (Contradiction, TooMuchWork):
+        return original
+    result = _factored(form)
+    shorter = _count(result, Ref) < _count(original, Ref) and _count(result, Guard) <= _count(original, Guard)
+    return _lettered(result, original) if shorter else original
+
+
+def _constant_total(atom: Expr, setting: Setting) -> Expr | None:
+    """The value of a sum such as that of smoothed labels, if their definition shows that it depends on no tensor."""
+    if not (isinstance(atom, Sum) and isinstance(atom.body, Ref) and atom.body.tensor.definition):
+        return None
+    normaliser = Normaliser(replace(setting, opens_functions=True), Budget(MAX_STEPS))
+    try:
+        value = expression(normaliser.normal(unfolded(atom, [atom.body.tensor], normaliser.budget)))
+    except TooMuchWork:
+        return None
+    return None if named_in(value) else value
+
+
+def _factored(form: Polynomial) -> Expr:
+    """The polynomial with its common factor in front, and a positive term first."""
+    if any(isinstance(atom, Guard) for atom in atoms(form)) and any(e < 0 and named_in(a) for p in form for a, e in p):
+        return expression(form)  # a guard may be what keeps a term from dividing by zero
+    exponents = {atom: [dict(powers).get(atom, 0) for powers in form] for atom in atoms(form)}
+    common = monomial((atom, min(found, key=abs)) for atom, found in exponents.items() if min(found) * max(found) > 0)
+    sizes = {abs(coefficient) for coefficient in form.values()}
+    scale = Fraction(sizes.pop() if len(sizes) == 1 else 1)
+    terms = (
+        mul(form[powers] / scale, *factor_expressions(monomial((*powers, *inverted(common)))))
+        for powers in sorted(form, key=lambda powers: form[powers] < 0)
+    )
+    return mul(scale, *factor_expressions(common), add(*terms))
+
+
+def _count(node: Expr, kind: type[Expr]) -> int:
+    return isinstance(node, kind) + sum(_count(child, kind) for child in node.children)
+
+
+def _lettered(result: Expr, original: Expr) -> Expr:
+    """The result with the original's letters in place of the canonical names of bound indices."""
+    indices = [index for node in subexpressions(original) for index in (*node.bound, *node.free)]
+    letters = {tidy(index.extent): index.name for index in indices}
+
+    def rule(node: Expr) -> Expr:
+        names: dict[Index, Index] = {}
+        for index in node.bound:
+            letter = letters.get(index.extent, "k") if index.name == BOUND else index.name
+            names[index] = fresh(Index(letter, index.extent), (*node.free, *names.values()))
+        return rebuild(node, [substitute(child, names) for child in node.children], tuple(names.values()))
+
+    return rewrite(result, rule)
