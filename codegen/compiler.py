@@ -12,6 +12,7 @@ from codegen.names import Names
 from codegen.passes.deltas import fixes_index
 from codegen.passes.graphs import Roots
 from codegen.passes.inline import inline
+from codegen.passes.layout import batch_last
 from codegen.passes.logsumexp import name_reductions, open_logsumexp
 from codegen.passes.share import assume, share
 from codegen.passes.simplify import factor_out, simplify
@@ -31,7 +32,7 @@ def compile_layer(layer: Layer, names: Names, costs: Costs) -> Program:
     outputs = prepare_forward(tuple(_defined(output, output.name) for output in layer.outputs), costs)
     upstreams = tuple(_upstream(output, outputs, layer.loss) for output in outputs)
     adjoints = gradients(outputs, upstreams, layer.wrt, layer.loss)
-    wanted = [tensor for tensor in adjoints if tensor in layer.wrt]
+    wanted = sorted(layer.wrt, key=lambda tensor: sum(step in adjoints.values() for step in graph([adjoints[tensor]])))
     derived = tuple(_defined(adjoints[tensor], gradient_name(layer.loss, tensor.name)) for tensor in wanted)
     results = finish((*outputs, *derived), layer, costs)
     return _program(
@@ -51,7 +52,7 @@ def finish(results: Roots, layer: Layer, costs: Costs) -> Roots:
     results = simplify(inline(simplify(results, costs)), costs)
     results = assume(results, layer.conditions, spared=graph(results[: len(layer.outputs)]))
     results = inline(share(simplify(inline(results), costs)))
-    return factor_out(simplify(open_logsumexp(results), costs))
+    return batch_last(factor_out(simplify(open_logsumexp(results), costs)))
 
 
 def _program(

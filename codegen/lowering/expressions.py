@@ -7,6 +7,7 @@ the expression. Under them a risky function gets a harmless argument and a subsc
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from codegen import arrays
@@ -14,8 +15,9 @@ from codegen.arrays import Op
 from codegen.costs import Costs
 from codegen.lowering import functions
 from codegen.lowering.products import Factor, multiply
-from codegen.lowering.references import References, Scatter, find_scatter
-from codegen.lowering.values import Axes, Unsupported, Value, joint_axes
+from codegen.lowering.references import References, Scatter, find_scatter, source_layout
+from codegen.lowering.running import find_running_sum
+from codegen.lowering.values import Axes, Unsupported, Value, in_order, joint_axes, merged
 from codegen.signs import is_positive
 from codegen.sizes import as_quotient, is_static
 from derive.ir.build import ONE, ZERO, add, factors_of, mul, neg, power
@@ -41,19 +43,32 @@ from derive.ir.nodes import (
 )
 from derive.ir.printing import is_negative
 from derive.ir.validate import is_integer
-from derive.ir.walk import substitute
+from derive.ir.walk import subexpressions, substitute
 
 Guards = tuple[Guard, ...]
 
 MINUS_INFINITY = neg(power(0, -1))
 
 
+@dataclass(frozen=True)
 class Lowering:
-    def __init__(self, tensors: Mapping[Tensor, Op], preferred: Axes, costs: Costs) -> None:
-        self._tensors = tensors
-        self._preferred = preferred  # the order of axes in the result
-        self._costs = costs
-        self.references = References(self.value)
+    tensors: Mapping[Tensor, Op]
+    costs: Costs
+    requirements: list[Guard]  # on the sizes; reads add to them
+    preferred: Axes = ()  # the order of axes that spares transposes
+
+    @property
+    def references(self) -> References:
+        return References(self.value, self.requirements)
+
+    def array(self, entry: Expr, axes: Axes, guards: Guards = ()) -> Op:
+        """The values of the entry, with exactly these axes."""
+        return self._preferring(axes, entry).value(entry, guards).expanded(axes)
+
+    def _preferring(self, axes: Axes, *expressions: Expr) -> Lowering:
+        """Summed indices take the places that they have in the tensors which are read."""
+        reads = (free_indices(node.at) for node in subexpressions(*expressions) if isinstance(node, Ref))
+        return replace(self, preferred=merged([axes, *reads]))
 
     def value(self, node: Expr, guards: Guards = ()) -> Value:
         if is_static(node):
@@ -62,13 +77,15 @@ class Lowering:
             case Index():
                 return Value(arrays.arange(node.extent), (node,))
             case Ref():
-                return self.references.read(self._tensors[node.tensor], node.at, guards)
+                return self.references.read(self.tensors[node.tensor], node.at, guards)
             case Add():
                 return self._add(node, guards)
             case Mul() | Sum() | Guard() if scatter := find_scatter(node):
-                return self._scatter(scatter, self._ordered(node.free), None, guards)
+                return self._scatter(scatter, in_order(node.free, self.preferred), None, guards)
             case Mul():
                 return self._product(node.factors, (), guards)
+            case Sum() if running := find_running_sum(node):
+                return running.over(self.value(running.term, _outside(guards, node)))
             case Sum():
                 return self._product(factors_of(node.body), node.indices, _outside(guards, node))
             case Guard():
@@ -89,11 +106,8 @@ class Lowering:
         raise Unsupported("it is defined by a derivative; write that out, or leave it out of the forward equations")
 
     def _entrywise(self, build: Callable[..., Op], *values: Value) -> Value:
-        axes = joint_axes(values, self._preferred)
+        axes = joint_axes(values, self.preferred)
         return Value(build(*(value.aligned(axes) for value in values)), axes)
-
-    def _ordered(self, indices: Axes) -> Axes:
-        return (*(i for i in self._preferred if i in indices), *(i for i in indices if i not in self._preferred))
 
     def _add(self, node: Add, guards: Guards) -> Value:
         """Terms that touch few entries are added into the sum of the others."""
@@ -104,7 +118,7 @@ class Lowering:
         dense = [term for term in node.terms if not scatters.get(term)]
         result = self._add_dense(dense, guards) if dense else None
         for scatter in filter(None, scatters.values()):
-            axes = self._ordered(node.free)
+            axes = in_order(node.free, self.preferred)
             result = self._scatter(scatter, axes, result and arrays.as_real(result.expanded(axes)), guards)
         assert result
         return result
@@ -126,7 +140,8 @@ class Lowering:
         guards = tuple(g for g in moved if isinstance(g, Guard) and not any(i in scatter.over for i in g.free))
         limits, factors = self.references.limits(subscripts, axes, scatter.factors)
         over = tuple(index for index in scatter.over if index not in free_indices(subscripts))
-        value = self._product(factors, over, (*guards, *limits))
+        lowering = self._preferring(source_layout(subscripts, axes), *factors)
+        value = lowering._product(factors, over, (*guards, *limits))
         return Value(self.references.add_into(base, subscripts, axes, value), axes)
 
     def _product(self, factors: Sequence[Expr], over: Axes, guards: Guards) -> Value:
@@ -134,11 +149,11 @@ class Lowering:
         varying = [factor for factor in factors if not is_static(factor) and factor not in own]
         inner = (*guards, *own)
         masks = [condition for condition in own if not any(self._vanishes(factor, condition) for factor in varying)]
-        operands = [Factor(self._mask((mask,), tuple(g for g in inner if g is not mask))) for mask in masks]
+        operands = [Factor(self._mask(group, inner)) for group in _nested_groups(masks)]
         operands += [self._factor(factor, inner, factors, over) for factor in varying]
         present = [index for operand in operands for index in operand.value.axes]
         scale = mul(*filter(is_static, factors), *(index.extent for index in over if index not in present))
-        return multiply(scale, operands, over, self._preferred, self._costs)
+        return multiply(scale, operands, over, self.preferred, self.costs)
 
     def _vanishes(self, factor: Expr, condition: Guard) -> bool:
         """Whether the array of the factor is zero already, wherever the guard fails."""
@@ -149,7 +164,7 @@ class Lowering:
     def _factor(self, factor: Expr, guards: Guards, beside: Sequence[Expr], over: Axes) -> Factor:
         if isinstance(factor, Ref) and over:
             partners = [other.free for other in beside if other is not factor and not isinstance(other, Guard)]
-            return Factor(self.references.read(self._tensors[factor.tensor], factor.at, guards, partners))
+            return Factor(self.references.read(self.tensors[factor.tensor], factor.at, guards, partners))
         if isinstance(factor, Pow) and isinstance(factor.exponent, Const) and factor.exponent.value < 0:
             base = self._base(factor.base, guards)
             return Factor(Value(functions.raise_to(base.array, -factor.exponent.value), base.axes), divides=True)
@@ -210,13 +225,22 @@ class Lowering:
     def _linear_algebra(self, name: str, matrix: Array, guards: Guards) -> Value:
         """The free indices make a stack of matrices."""
         axes = (*matrix.free, *matrix.indices)
-        stack = arrays.as_real(self.value(matrix.body, _outside(guards, matrix)).expanded(axes))
+        stack = arrays.as_real(self.array(matrix.body, axes, _outside(guards, matrix)))
         kept = axes if name == "inverse" else matrix.free
         return Value(Op(name, (stack,), stack.shape[: len(kept)]), kept)
 
 
 def _op(name: str) -> Callable[..., Op]:
     return lambda *operands: arrays.entrywise(name, *operands)
+
+
+def _nested_groups(conditions: Sequence[Guard]) -> list[Guards]:
+    """Guards go together where their joint mask is no larger than one of theirs."""
+    groups: list[Guards] = []
+    for condition in sorted(conditions, key=lambda condition: -len(condition.free)):
+        at = next((at for at, group in enumerate(groups) if _within((condition,), group[0])), len(groups))
+        groups[at : at + 1] = [(*(groups[at] if at < len(groups) else ()), condition)]
+    return groups
 
 
 def _within(guards: Guards, node: Expr) -> Guards:

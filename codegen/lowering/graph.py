@@ -13,7 +13,7 @@ from codegen.lowering.values import Unsupported
 from codegen.names import Names, where
 from derive.errors import InputError
 from derive.ir.names import plain_name
-from derive.ir.nodes import Guard, Tensor
+from derive.ir.nodes import Guard, Ref, Tensor
 from derive.ir.text import ASCII, equation
 from derive.ir.walk import graph
 
@@ -29,25 +29,26 @@ def lower(results: Sequence[Tensor], arguments: Mapping[Tensor, Op], names: Name
     lowered = dict(arguments)
     spelled = {tensor: names.of(tensor, tensor.name) for tensor in (*results, *graph(results))}
     claimed = set(arguments.values())
-    requirements: dict[Guard, None] = {}
+    lowering = Lowering(lowered, costs, requirements=[])
     for tensor in graph(results):
         if tensor.definition is None:
             continue
-        lowering = Lowering(lowered, tensor.definition.indices, costs)
         try:
-            array = lowering.value(tensor.definition.body).expanded(tensor.definition.indices)
+            array = lowering.array(tensor.definition.body, tensor.definition.indices)
         except Unsupported as reason:
             raise InputError(f"{where(tensor)}cannot compile {plain_name(tensor.name)}: {reason}") from None
+        if array.name == "transpose" and isinstance(tensor.definition.body, Ref):
+            array = arrays.copy(array)  # a change of layout is all that such a definition is for
         if tensor in results:
             array = _own(arrays.as_real(array), claimed)
         lowered[tensor] = arrays.labelled(array, Label(spelled[tensor], equation(tensor, ASCII, spelled)))
-        requirements.update(dict.fromkeys(lowering.references.requirements))
-    return Lowered(lowered, tuple(requirements))
+    return Lowered(lowered, tuple(dict.fromkeys(lowering.requirements)))
 
 
 def _own(array: Op, claimed: set[Op]) -> Op:
-    views = arrays.viewed(array)
-    if views[-1] in claimed or any(view.name in (*arrays.READ_ONLY_VIEWS, "flip") for view in views):
+    if any(view.name in (*arrays.READ_ONLY_VIEWS, "flip") for view in arrays.viewed(array)):
+        array = arrays.copy(array)
+    while arrays.viewed(array)[-1] in claimed:  # two copies of one array are one node
         array = arrays.copy(array)
     claimed.add(arrays.viewed(array)[-1])
     return array

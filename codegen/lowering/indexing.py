@@ -27,8 +27,9 @@ def scatter(base: Op, subscripts: Sequence[Expr], value: Value, positions: Posit
     stop = len(whole) - whole[::-1].index(False)
     picked = free_indices(subscripts[:stop])
     keys = _keys(subscripts[:stop], base.shape[:stop], picked, positions)
-    source = Value(arrays.as_real(value.array), value.axes).aligned((*picked, *free_indices(subscripts[stop:])))
     distinct = all(index in subscripts for index in picked)
+    source = value.aligned((*picked, *free_indices(subscripts[stop:])))
+    source = source if distinct and source.name == "number" else arrays.as_real(source)
     return Op("add_once" if distinct else "add_at", (base, source, *keys), base.shape)
 
 

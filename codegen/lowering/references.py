@@ -47,10 +47,16 @@ def find_scatter(term: Expr) -> Scatter | None:
     return Scatter(targets, over, factors) if targets else None
 
 
+def source_layout(subscripts: Sequence[Expr], axes: Axes) -> Axes:
+    """The order of axes in which values are best scattered: the result's, with offsets outside their positions."""
+    walks = strides.strides(subscripts, extents(axes))
+    return (walks and _patch_layout(walks, partners=[free_indices(subscripts[-1:])])) or free_indices(subscripts)
+
+
 class References:
-    def __init__(self, lower: Callable[[Expr, tuple[Guard, ...]], Value]) -> None:
+    def __init__(self, lower: Callable[[Expr], Value], requirements: list[Guard]) -> None:
         self._lower = lower
-        self.requirements: list[Guard] = []  # on the sizes
+        self._requirements = requirements
 
     def read(
         self, array: Op, subscripts: Sequence[Expr], guards: tuple[Guard, ...], partners: Sequence[Axes] = ()
@@ -89,7 +95,7 @@ class References:
         return indexing.scatter(base, subscripts, value, lambda at, extent: self._positions(at, extent, guards))
 
     def _positions(self, subscript: Expr, extent: Expr, guards: tuple[Guard, ...]) -> Value:
-        value = self._lower(subscript, ())
+        value = self._lower(subscript)
         array = arrays.as_integer(value.array)
         if within(subscript, extent) and _is_guarded(subscript, guards) and array.name != "number":
             array = Op("clip", (array, arrays.number(tidy(sub(extent, 1)))), array.shape, "integer")
@@ -104,7 +110,7 @@ class References:
                     "limit the index, or say what the entries outside are"
                 )
             if margin is not ZERO and isinstance(limit, Guard):
-                self.requirements.append(limit)
+                self._requirements.append(limit)
 
 
 def _inside(subscripts: Sequence[Expr], shape: Sequence[Expr]) -> list[Guard]:

@@ -43,8 +43,8 @@ class Value:
             flat = [index for group in groups for index in group]
             return arrays.reshape(self.expanded(flat), [mul(*extents(group)) for group in groups])
         stored = sorted(groups, key=lambda group: self.axes.index(group[0]))
-        merged = arrays.reshape(self.array, [mul(*extents(group)) for group in stored])
-        return arrays.transpose(merged, [stored.index(group) for group in groups])
+        array = arrays.reshape(self.array, [mul(*extents(group)) for group in stored])
+        return arrays.transpose(array, [stored.index(group) for group in groups])
 
     def has_run(self, group: Axes) -> bool:
         """Whether these axes are neighbours in this order, so that they merge without a copy."""
@@ -64,10 +64,20 @@ def extents(axes: Iterable[Index]) -> tuple[Expr, ...]:
 
 def joint_axes(values: Sequence[Value], preferred: Axes) -> Axes:
     """The axes of an entrywise result. An operand that has them all keeps its layout."""
-    union = dict.fromkeys(index for value in sorted(values, key=lambda value: -len(value.axes)) for index in value.axes)
+    union = merged(value.axes for value in values)
     ordered = in_order(union, preferred)
     complete = [value.axes for value in values if len(value.axes) == len(union)]
     return ordered if ordered in complete or not complete else complete[0]
+
+
+def merged(orders: Iterable[Axes]) -> Axes:
+    """One order that keeps the first, and as far as it can each of the others: (i, j, m) from (i, m) and (j, m)."""
+    orders = list(orders)
+    result: list[Index] = []
+    for index in dict.fromkeys(index for order in orders for index in order):
+        later = [other for order in orders if index in order for other in order[order.index(index) :]]
+        result.insert(min((result.index(other) for other in later if other in result), default=len(result)), index)
+    return tuple(result)
 
 
 def in_order(indices: Iterable[Index], preferred: Axes) -> Axes:

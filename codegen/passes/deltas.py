@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from derive.calculus.bounds import within
+from codegen.sizes import affine, sign, sizes_in
+from derive.calculus.affine import tidy
+from derive.calculus.bounds import holds, within
 from derive.calculus.deltas import solutions
-from derive.ir.build import factors_of, mul, total
-from derive.ir.nodes import Expr, Guard, Index, Sum
+from derive.ir.build import ONE, add, factors_of, fresh, guard, mul, neg, total
+from derive.ir.nodes import Const, Expr, Guard, Index, Ref, Sum
 from derive.ir.walk import substitute
 
 
@@ -21,17 +23,51 @@ def fixes_index(factor: Expr) -> bool:
 
 
 def eliminate_delta(node: Sum) -> Expr:
-    """Σ_k [k = v] f(k) is f(v). Σ_{p,r} [h = 2p + r] is left to scatter: solved for r, it would be a dense matrix."""
+    """Σ_k [k = v] f(k) is f(v).
+
+    Σ_{p,r} [h = 2p + r] is left to scatter, since solved for r it would be a dense matrix. So is any other delta
+    that can fix a free index, if solving it for a summed one would reach outside the extent.
+    """
     factors = factors_of(node.body)
     for factor in factors:
-        found = best_solution(node.indices, [factor])
-        if found is None:
-            continue
-        _, index, value = found
-        gathers_several = sum(other in node.indices for other in factor.free) > 1
-        if index in factor.children or not (gathers_several and best_solution(node.free, [factor])):
-            rest = substitute(mul(*(other for other in factors if other is not factor)), {index: value})
-            return total(
-                [other for other in node.indices if other is not index], mul(*within(value, index.extent), rest)
-            )
+        if found := best_solution(node.indices, [factor]):
+            _, index, value = found
+            limits = within(value, index.extent)
+            scatter = best_solution(node.free, [factor])
+            if not limits or not scatter or (index in factor.children and scatter[1] not in factor.children):
+                rest = substitute(mul(*(other for other in factors if other is not factor)), {index: value})
+                return total([other for other in node.indices if other is not index], mul(*limits, rest))
     return node
+
+
+def sum_over_taps(node: Sum) -> Expr:
+    """Σ_i x[i] w[t − 2i] is Σ_{i,k} [t = 2i + k] x[i] w[k]: the first reads a T × I matrix, mostly of padding."""
+    factors = factors_of(node.body)
+    for position, factor in enumerate(factors):
+        for axis, subscript in enumerate(factor.at if isinstance(factor, Ref) else ()):
+            assert isinstance(factor, Ref)
+            tap = fresh(Index("k", factor.tensor.shape[axis]), (*node.free, *node.indices))
+            if along := _slides_along(subscript, tap.extent, node):
+                inside = within(subscript, tap.extent)
+                if all(holds(limit, [other for other in factors if isinstance(other, Guard)]) for limit in inside):
+                    read = Ref(factor.tensor, (*factor.at[:axis], tap, *factor.at[axis + 1 :]))
+                    delta = guard("==", along, tidy(add(along, neg(subscript), tap)))
+                    body = mul(delta, *factors[:position], read, *factors[position + 1 :])
+                    return total((*node.indices, tap), body)
+    return node
+
+
+def _slides_along(subscript: Expr, taps: Expr, node: Sum) -> Index | None:
+    """The free index t of a subscript t − 2i into a short axis, where the summed index i is about as long as t."""
+    line = affine(subscript)
+    free = [index for index in subscript.free if index not in node.indices]
+    if line is None or len(subscript.free) != 2 or len(free) != 1 or line.strides[free[0]] is not ONE:
+        return None
+    (summed,) = (index for index in subscript.free if index in node.indices)
+    if sign(line.strides[summed]) > 0:
+        return None
+    if isinstance(summed.extent, Const):
+        is_long = isinstance(taps, Const) and taps.value < summed.extent.value
+    else:
+        is_long = set(sizes_in(summed.extent)) <= set(sizes_in(free[0].extent)) - set(sizes_in(taps))
+    return free[0] if is_long else None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from codegen.passes.algebra import collect_powers
 from codegen.passes.graphs import Roots, body_of, rewrite_graph, with_body
 from derive.calculus.matching import instance, recognise
-from derive.ir.build import factors_of, mul
-from derive.ir.nodes import Add, Const, Expr, Guard, Index, Mul, Ref, Sum, Tensor
+from derive.ir.build import add, factors_of, mul
+from derive.ir.nodes import Add, Call, Const, Expr, Guard, Index, Mul, Ref, Sum, Tensor
 from derive.ir.statements import Condition
 from derive.ir.walk import rewrite, subexpressions, substitute, tensors_in, unfold
 
@@ -17,7 +18,7 @@ def share(roots: Roots) -> Roots:
     earlier: dict[Tensor, set[Tensor]] = {}
 
     def rule(tensor: Tensor, _: Tensor) -> Tensor:
-        body = body_of(tensor)
+        body = rewrite(body_of(tensor), _guards_into_brackets)
         for known, operands in earlier.items():
             if operands and operands.issubset(tensors_in(body)):
                 body = recognise(body, known)
@@ -26,6 +27,18 @@ def share(roots: Roots) -> Roots:
         return tensor
 
     return rewrite_graph(roots, rule)
+
+
+def _guards_into_brackets(node: Expr) -> Expr:
+    """[g] (a + b exp(z)) is [g] a + [g] b exp(z), in which a masked softmax can be seen."""
+    guards = [factor for factor in factors_of(node) if isinstance(factor, Guard)]
+    brackets = [factor for factor in factors_of(node) if factor not in guards and factor.free]
+    if not guards or len(brackets) != 1 or not isinstance(brackets[0], Add):
+        return node
+    if not any(isinstance(part, Call) and part.function == "exp" for part in subexpressions(*brackets)):
+        return node
+    scale = (factor for factor in factors_of(node) if factor not in (*guards, *brackets))
+    return mul(*scale, add(*(collect_powers(mul(*guards, term)) for term in brackets[0].terms)))
 
 
 def _without_repeated_guards(node: Expr) -> Expr:

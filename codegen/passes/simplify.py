@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from codegen.costs import Costs
 from codegen.passes.algebra import collect_powers, collect_terms, pull_common_factors
-from codegen.passes.deltas import eliminate_delta, fixes_index
+from codegen.passes.deltas import eliminate_delta, fixes_index, sum_over_taps
 from codegen.passes.graphs import Roots, rewrite_bodies
 from derive.ir.build import add, factors_of, fresh, mul, total
 from derive.ir.nodes import Add, Expr, Mul, Pow, Sum, free_indices
@@ -43,7 +43,7 @@ class _Simplifier:
         if isinstance(node, Mul | Pow):
             return collect_powers(node)
         if isinstance(node, Sum):
-            for rule in (eliminate_delta, _pull_out_constants, _merge_inner_sum, self._multiply_out):
+            for rule in (eliminate_delta, _pull_out_constants, _merge_inner_sum, sum_over_taps, self._multiply_out):
                 if (changed := rule(node)) is not node:
                     return self.simplified(changed)
         return node

@@ -9,13 +9,13 @@ from functools import reduce
 from codegen.names import Names
 from codegen.printing.code import Code, binary, negative
 from codegen.sizes import as_quotient, equal
-from derive.calculus.affine import atoms_of, combined, expression_of, form, tidy
+from derive.calculus.affine import form, tidy
 from derive.ir.build import ONE, ZERO, add, call, factors_of, mul, neg, terms_of
 from derive.ir.names import python_name
 from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pi, Pow, Size
 from derive.ir.printing import HALF, is_negative, split_quotient
 from derive.ir.validate import is_integer
-from derive.ir.walk import rebuild
+from derive.ir.walk import rebuild, rewrite, subexpressions
 
 BUILT_IN = ("abs", "max", "min")
 LARGEST_EXACT = 2**53
@@ -28,8 +28,8 @@ class Numbers:
         self._spelled: dict[Expr, str] = {}
         self.derived: dict[Size, Expr] = {}
         for index in indices:
-            is_plain = all(isinstance(factor, Const | Size) for factor in factors_of(self._abbreviated(index.extent)))
-            if not (is_plain and is_integer(self._abbreviated(index.extent))):
+            extent = self._abbreviated(index.extent)
+            if not (is_integer(extent) and all(isinstance(factor, Const | Size) for factor in factors_of(extent))):
                 letter = python_name(index.name).upper()
                 size = Size(f"#{len(self.derived)}")
                 names.of(size, letter if names.is_free(letter) else f"{letter}_{{out}}")
@@ -56,14 +56,9 @@ class Numbers:
             if equal(value, extent):
                 return size
         if isinstance(value, Mul | Call):
-            return rebuild(value, [self._abbreviated(child) for child in value.children])
-        for size, extent in self.derived.items():
-            term, share = next((term, share) for term, share in form(extent).items() if term)
-            times = Fraction(form(value).get(term, 0)) / share
-            rest = combined(form(value), form(extent), -times)
-            if times and times.denominator == 1 and set(atoms_of(form(extent))).isdisjoint(atoms_of(rest)):
-                return tidy(add(expression_of(rest), mul(times, size)))
-        return value
+            value = rebuild(value, [self._abbreviated(child) for child in value.children])
+        spellings = [value, *(_in_terms_of(size, extent, value) for size, extent in self.derived.items())]
+        return min(spellings, key=lambda spelling: sum(len(node.children) for node in subexpressions(spelling)))
 
     def _code(self, value: Expr) -> Code:
         match value:
@@ -83,7 +78,7 @@ class Numbers:
         return self._quotient(value)
 
     def _sum(self, value: Expr) -> Code:
-        first, *others = sorted(terms_of(value), key=lambda term: (is_negative(term), isinstance(term, Const)))
+        first, *others = sorted(terms_of(value), key=lambda term: (isinstance(term, Const), is_negative(term)))
         code = self._code(first)
         for term in others:
             code = (
@@ -92,6 +87,8 @@ class Numbers:
         return code
 
     def _quotient(self, value: Expr) -> Code:
+        if value in (HALF, neg(HALF)):
+            return Code("0.5") if value is HALF else negative(Code("0.5"))
         above, below = split_quotient(neg(value) if is_negative(value) else value)
         factors = [Code("math.inf")] if ZERO in below else [self._factor(factor) for factor in above or [ONE]]
         factors[0] = negative(factors[0]) if is_negative(value) else factors[0]
@@ -107,6 +104,15 @@ class Numbers:
             case Pow(base=base, exponent=exponent):
                 return binary(self._code(base), "**", self._code(exponent))
         return self._code(factor)
+
+
+def _in_terms_of(size: Size, extent: Expr, value: Expr) -> Expr:
+    """The value, with one term of the extent eliminated in favour of the size that stands for the extent."""
+    atom = next((term[0] for term, share in form(extent).items() if len(term) == 1 and share == 1), None)
+    if atom is None:
+        return value
+    solved = add(size, atom, neg(extent))
+    return tidy(rewrite(tidy(value), lambda node: solved if node is atom else node))
 
 
 def _literal(value: Fraction) -> Code:

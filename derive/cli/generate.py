@@ -1,0 +1,120 @@
+"""`derive generate`: compile pages, or the library's layers and models, to Python modules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from derive.config import load_config
+from derive.errors import InputError
+from derive.terminal import printable, tell
+
+if TYPE_CHECKING:
+    from codegen.module import TargetName
+
+Recipe = Callable[[], str]  # gives the source of one module
+
+
+class Target(StrEnum):
+    NUMPY = "numpy"
+    TORCH = "torch"
+
+
+class WrongPage(Exception):
+    """The page has a wrong step. The message is the report of it."""
+
+
+def generate(
+    pages: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="PAGE", help="Default: the library's layers and models, and the pages in `generate`."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write. Default: `out`, or else generated/.")
+    ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing, and fail if a module is stale.")] = False,
+    target: Annotated[Target, typer.Option(help="The array library that the modules use.")] = Target.NUMPY,
+    workspace: Annotated[
+        bool, typer.Option("--workspace", help="Let callers pass a dict that keeps arrays between calls.")
+    ] = False,
+) -> None:
+    """Compile forward equations to modules with `forward` and `backward`."""
+    from codegen.output import leftovers
+
+    config = load_config()
+    folder = out or (Path(os.path.relpath(config.out)) if config.out else Path("generated"))
+    chosen = pages or [Path(os.path.relpath(page)) for page in config.generate]
+    recipes = {} if pages else _library(target.value, workspace)
+    recipes |= {name: partial(_compile_page, page, target.value, workspace) for name, page in _by_stem(chosen).items()}
+
+    modules = {folder / f"{name}.py": recipe for name, recipe in recipes.items()}
+    codes = [_deliver(path, recipe, check) for path, recipe in modules.items()]
+    strays = leftovers(folder, modules) if check and not pages else []
+    for path in strays:
+        _say(f"stale: {path} is generated from nothing now; delete it, or list its page under `generate`")
+    if check and not any(codes) and not strays:
+        _say(f"up to date: {len(modules)} in {folder}")
+    raise typer.Exit(max(*codes, int(bool(strays))))
+
+
+def _deliver(path: Path, recipe: Recipe, check: bool) -> int:
+    """The exit code for one module. Whatever becomes of it, the others are still made."""
+    from codegen.output import is_current, write_module
+
+    try:
+        source = recipe()
+        if not check:
+            _say(f"{'wrote' if write_module(path, source) else 'unchanged:'} {path}")
+        elif not is_current(path, source):
+            _say(f"{'stale' if path.exists() else 'missing'}: {path}; run this command without --check")
+            return 1
+    except WrongPage as report:
+        typer.echo(str(report))
+        tell("error", f"{path} is not generated, as its page has a wrong step; correct that, or mark it `erratum`")
+        return 1
+    except InputError as error:
+        tell("error", str(error))
+        return 2
+    return 0
+
+
+def _library(target: TargetName, workspace: bool) -> dict[str, Recipe]:
+    from codegen.module import render, render_network
+    from derive.layers import LAYERS, MODELS
+
+    layers: dict[str, Recipe] = {name: partial(render, LAYERS[name], target, workspace=workspace) for name in LAYERS}
+    return layers | {name: partial(render_network, MODELS[name], target) for name in MODELS}
+
+
+def _compile_page(page: Path, target: TargetName, workspace: bool) -> str:
+    from codegen.module import render
+    from derive.documents.read import read_document
+    from derive.report import text
+    from derive.report.summary import Report
+    from derive.verify.check import check_document
+    from derive.verify.pages import load_layer
+
+    config = load_config(page.parent)
+    results = check_document(read_document(page, macro_files=config.macros), config.layout)
+    if any(result.verdict == "wrong" and not result.expected for result in results):
+        raise WrongPage(text.render(Report(results, files=1)))
+    return render(load_layer(page), target, workspace=workspace)
+
+
+def _by_stem(pages: Sequence[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for page in pages:
+        other = found.setdefault(page.stem, page)
+        if os.path.realpath(other) != os.path.realpath(page):
+            raise InputError(f"{other} and {page} would both become {page.stem}.py; rename one")
+    return found
+
+
+def _say(line: str) -> None:
+    typer.echo(printable(line))
