@@ -27,9 +27,7 @@ def show(
         ),
     ],
     format: Annotated[Format, typer.Option(help="LaTeX can be pasted into the page.")] = Format.text,
-    indices: Annotated[
-        bool, typer.Option("--indices", help="Use index notation even where matrices would do.")
-    ] = False,
+    indices: Annotated[bool, typer.Option("--indices", help="Use index notation throughout.")] = False,
 ) -> None:
     """Print the derived gradients."""
     from derive.layers import LAYERS, MODELS

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 import sympy
-from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.core.function import AppliedUndef
 
 from derive.errors import InputError
@@ -31,6 +30,7 @@ from derive.ir.nodes import (
 )
 from derive.ir.statements import Condition, Layer
 from derive.ir.sympy_functions import Maximum, SymPyExpr, expanded, scalar_from_sympy
+from derive.ir.sympy_shapes import axis_sizes, entries_in, range_of, sizes_in
 from derive.ir.text import text
 from derive.ir.validate import is_integer
 
@@ -42,7 +42,7 @@ class SymPyReader:
     """Reads equations in order, and then any expression over their symbols.
 
     A symbol is an index where a sum or a left side binds it, a size where it stands in a shape or a limit, and
-    otherwise a scalar. An array with no declared shape takes it from the indices that it is first used with.
+    otherwise a scalar. An array with no declared shape takes it from the indices that it is used with.
     """
 
     def __init__(self, equations: Sequence[SymPyExpr], first_index: int = 0) -> None:
@@ -52,8 +52,9 @@ class SymPyReader:
         self.first_index = first_index
         self.tensors: dict[SymPyExpr, Tensor] = {}
         self.symbols: dict[Tensor | Expr, SymPyExpr] = {}  # the way back, for results in the caller's own symbols
-        self._entries = [entry for equation in equations for entry in _entries_in(equation)]
-        self._sizes = _sizes_in(sympy.Tuple(*equations))
+        self._entries = [entry for equation in equations for entry in entries_in(equation)]
+        self._sizes = sizes_in(sympy.Tuple(*equations))
+        self._axes = axis_sizes(equations, first_index)
         for equation in equations:
             self._define(equation.lhs, equation.rhs)
 
@@ -97,12 +98,26 @@ class SymPyReader:
 
     def condition(self, relation: SymPyExpr) -> Condition:
         """It holds for every value of its free indices."""
-        subscripts = dict.fromkeys(symbol for entry in _entries_in(relation) for symbol in entry.indices)
+        subscripts = dict.fromkeys(symbol for entry in entries_in(relation) for symbol in entry.indices)
         scope = self._whole_axes([symbol for symbol in subscripts if symbol in relation.free_symbols], relation)
         fact = self.expression(relation, scope)
         if not isinstance(fact, Guard):
             raise InputError(f"a condition is one comparison, such as Eq(Sum(y[k], (k, 0, N - 1)), 1), not {relation}")
         return Condition(fact, fact.free, sympy.latex(relation))
+
+    def candidate(self, root: SymPyExpr, scope: Scope) -> Expr:
+        """An expression over the symbols of the equations, which may bring in no input of its own."""
+        if not isinstance(root, sympy.Expr | int | float):
+            raise InputError(f"a SymPy expression is needed, not {type(root).__name__}")
+        root = sympy.Add(root)
+        for entry in entries_in(root):
+            self.tensor(entry.base)
+        labels = {symbol.label for symbol in self.tensors if isinstance(symbol, sympy.IndexedBase)}
+        for symbol in sorted(root.free_symbols - {*scope, *labels, *self._sizes, *entries_in(root)}, key=str):
+            if symbol.is_integer:
+                raise InputError(f"the index {symbol} is neither summed over nor on the left side")
+            self.tensor(symbol)
+        return self.expression(root, scope)
 
     def expression(self, root: SymPyExpr, scope: Scope) -> Expr:
         return scalar_from_sympy(root, lambda node: self._leaf(node, scope))
@@ -119,6 +134,8 @@ class SymPyReader:
         if any(known.name == tensor.name for known in self.tensors.values()):
             raise InputError(f"two different symbols are named {symbol}")
         self.tensors[symbol] = tensor
+        for position, size in enumerate(getattr(symbol, "shape", None) or ()):
+            self._axes.setdefault((symbol, position), size)
         self.symbols[tensor] = symbol
 
     def _leaf(self, node: SymPyExpr, scope: Scope) -> Expr:
@@ -154,11 +171,7 @@ class SymPyReader:
         if not all(map(is_integer, at)):
             raise InputError(f"a subscript of {entry} is not an integer; declare an array of indices integer=True")
         if entry.base not in self.tensors:
-            shape = self._shape(entry.base) or tuple(index.extent for index in at if isinstance(index, Index))
-            if entry.base.shape is None and len(shape) < len(at):
-                raise InputError(f"{entry} does not show the shape of {entry.base}: give it with shape=")
-            domain = self._domain(entry.base, entry)
-            self.register(entry.base, Tensor(latex_name(entry.base.name), shape, domain=domain))
+            self._declare(entry)
         tensor = self.tensors[entry.base]
         if len(tensor.shape) != len(at):
             raise InputError(f"{entry} has {len(at)} subscripts, but {entry.base} has {len(tensor.shape)} axes")
@@ -170,20 +183,24 @@ class SymPyReader:
                 )
         return Ref(tensor, at)
 
-    def _shape(self, array: SymPyExpr) -> tuple[Expr, ...]:
-        """The shape as far as it is known yet."""
-        if array in self.tensors:
-            return self.tensors[array].shape
-        return tuple(expanded(self.expression(size, {})) for size in array.shape or ())
+    def _size(self, size: SymPyExpr) -> Expr:
+        return expanded(self.expression(size, {}))
+
+    def _declare(self, entry: SymPyExpr) -> None:
+        axes = [(entry.base, position) for position in range(entry.rank)]
+        if not all(axis in self._axes for axis in axes):
+            raise InputError(f"nothing shows the shape of {entry.base}: give it with shape=")
+        shape = tuple(self._size(self._axes[axis]) for axis in axes)
+        self.register(entry.base, Tensor(latex_name(entry.base.name), shape, domain=self._domain(entry.base, entry)))
 
     def _domain(self, symbol: SymPyExpr, value: SymPyExpr) -> Domain:
         """SymPy's assumptions. An integer array that picks entries stays inside the axis that it picks from."""
         if not value.is_integer:
             return Domain(build.ZERO, strict=bool(value.is_positive)) if value.is_nonnegative else Domain()
         for entry in self._entries:
-            for subscript, size in zip(entry.indices, self._shape(entry.base), strict=False):
-                if isinstance(subscript, sympy.Indexed) and subscript.base == symbol:
-                    return Domain(build.lift(self.first_index), build.add(size, self.first_index - 1), integer=True)
+            for position, subscript in enumerate(entry.indices):
+                if getattr(subscript, "base", None) == symbol and (size := self._axes.get((entry.base, position))):
+                    return Domain(build.lift(self.first_index), self._size(size + self.first_index - 1), integer=True)
         return Domain(build.ZERO if value.is_nonnegative else None, integer=True)
 
     def _whole_axes(self, symbols: Sequence[SymPyExpr], context: SymPyExpr) -> Scope:
@@ -193,14 +210,10 @@ class SymPyReader:
         return scope
 
     def _axis_of(self, symbol: SymPyExpr, context: SymPyExpr) -> Expr:
-        """The size of the first axis that the symbol is a whole subscript of, or else the range of an `Idx`."""
-        for entry in _entries_in(context):
-            for subscript, size in zip(entry.indices, self._shape(entry.base), strict=False):
-                if subscript == symbol:
-                    return size
-        if isinstance(symbol, sympy.Idx) and symbol.upper is not None:
-            return expanded(self.expression(symbol.upper - symbol.lower + 1, {}))
-        raise InputError(f"nothing says how far the index {symbol} runs: give shape= to an array that it indexes")
+        size = range_of(symbol, context, self._axes)
+        if size is None:
+            raise InputError(f"nothing says how far the index {symbol} runs: give shape= to an array that it indexes")
+        return self._size(size)
 
     def _bind(self, symbol: SymPyExpr, first: Expr, extent: Expr, scope: dict[SymPyExpr, Expr]) -> Index:
         index = build.fresh(Index(latex_name(symbol.name), extent), free_indices(scope.values()))
@@ -224,7 +237,11 @@ class SymPyReader:
             indices.insert(0, index)
             guards += [] if low is build.ZERO else [build.guard("<=", low, index)]
             guards += [] if high is build.sub(index.extent, 1) else [build.guard("<=", index, high)]
-        body = self.expression(node.function, scope)
+        operand = node.function
+        if isinstance(node, Maximum) and operand.is_Piecewise and operand.args[1:] == ((-sympy.oo, True),):
+            operand, mask = operand.args[0]
+            guards += build.factors_of(self.expression(mask, scope))
+        body = self.expression(operand, scope)
         if isinstance(node, sympy.Sum):
             return build.total(indices, build.mul(*guards, body))
         return Reduce("max" if isinstance(node, Maximum) else "product", tuple(indices), body, tuple(guards))
@@ -241,19 +258,6 @@ class SymPyReader:
                 raise InputError(f"{node} is a derivative by {variable}, which is neither an entry nor a scalar")
             result = Derivative(result, entry)
         return result
-
-
-def _entries_in(root: SymPyExpr) -> list[SymPyExpr]:
-    return [node for node in sympy.preorder_traversal(root) if isinstance(node, sympy.Indexed)]
-
-
-def _sizes_in(root: SymPyExpr) -> set[SymPyExpr]:
-    """The symbols of shapes and ranges, and those of limits that are no index themselves."""
-    sizes = {symbol for entry in _entries_in(root) for size in entry.base.shape or () for symbol in size.free_symbols}
-    sizes |= {symbol for index in root.atoms(sympy.Idx) for end in index.args[1:] for symbol in end.free_symbols}
-    limits = [limit for reduction in root.atoms(ExprWithLimits) for limit in reduction.limits]
-    indices = {limit[0] for limit in limits} | {index for entry in _entries_in(root) for index in entry.indices}
-    return sizes | {symbol for limit in limits for end in limit[1:] for symbol in end.free_symbols} - indices
 
 
 def _leaves_axis(subscript: Expr, size: Expr) -> bool:

@@ -53,8 +53,8 @@ def written(equation: Equation, habits: Habits) -> list[str]:
     """The sides, all in matrix notation or all in index notation."""
     sides = in_matrices(equation) if habits.matrices and not equation.indexed else None
     if sides is None:
-        letters = _letters_for(equation.axes or free_indices(equation.sides), {}, habits.taken)
-        sides = [_relettered(substitute(side, letters), habits.taken) for side in equation.sides]
+        letters = _letters_for(free_indices((*equation.axes, *equation.sides)), (), habits.taken)
+        sides = [_relettered(substitute(side, letters), habits.taken, (*letters.values(),)) for side in equation.sides]
         sides = [_counted_from(habits.first_index, side) for side in sides]
     free = free_indices(sides)
     printer = MatrixLatex(free, habits.first_index, habits.taken) if habits.latex else MatrixText(free, UNICODE)
@@ -80,8 +80,7 @@ def _letters_for(indices: Sequence[Index], outer: Iterable[Index], taken: Collec
     return letters
 
 
-def _relettered(node: Expr, taken: Collection[str], outer: tuple[Index, ...] = ()) -> Expr:
-    outer = outer or node.free
+def _relettered(node: Expr, taken: Collection[str], outer: tuple[Index, ...]) -> Expr:
     letters = _letters_for(node.bound, outer, taken)
     bound = tuple(letters.values())
     children = [_relettered(substitute(child, letters), taken, outer + bound) for child in node.children]

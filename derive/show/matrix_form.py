@@ -26,7 +26,7 @@ from derive.ir.nodes import (
     free_indices,
 )
 from derive.ir.printing import is_negative, split_quotient
-from derive.ir.walk import rebuild, subexpressions
+from derive.ir.walk import rebuild
 from derive.show.matrices import Identity, Ones, Operation, hadamard, linear, matmul, scaled, transpose
 
 Axes = tuple[Index, ...]
@@ -72,7 +72,7 @@ def _form(entry: Expr, axes: Axes) -> Expr:
 
 
 def _transposes(matrix: Expr) -> int:
-    return sum(isinstance(node, Operation) and node.name == "transpose" for node in subexpressions(matrix))
+    return (isinstance(matrix, Operation) and matrix.name == "transpose") + sum(map(_transposes, matrix.children))
 
 
 def _direct(entry: Expr, axes: Axes) -> Expr:
@@ -183,7 +183,7 @@ def _contraction(index: Index, factors: Sequence[Expr], axes: Axes) -> Expr:
 def _trace(indices: Axes, factors: Sequence[Expr]) -> Expr | None:
     """Σ_i A[i,i] is tr(A), and Σ_ij A[i,j] B[i,j] is tr(AᵀB)."""
     match factors:
-        case [Ref(tensor, (row, column))] if (row,) == (column,) == indices and tensor.shape == (row.extent,) * 2:
+        case [Ref(tensor, at)] if at == indices * 2 and tensor.shape == (indices[0].extent,) * 2:
             return linear("tr", Ref(tensor))
         case [first, _, *_] if len(indices) == 2 and all(len(factor.free) == 2 for factor in factors):
             return linear("tr", matmul(_form(first, first.free[::-1]), _form(mul(*factors[1:]), first.free)))

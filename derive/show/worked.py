@@ -34,7 +34,7 @@ def formula(
         candidates = _candidates(differentiate(expression), authors, conditions)
     except TooMuchWork:
         return None
-    for candidate in sorted(reversed(candidates), key=_length):
+    for candidate in sorted(candidates[::-1], key=_length):
         equation = Equation((candidate,), indices)
         if _length(candidate) <= MAX_NODES and not (as_matrix and in_matrices(equation) is None):
             taken = names_behind(authors) - {index.name for index in indices}
