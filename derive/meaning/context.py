@@ -1,0 +1,217 @@
+"""The state of turning one claim, and the definitions behind it, into index notation.
+
+Undeclared things are learnt from use, often after they were first needed. So a formula is read in passes: each
+`Pass` starts afresh from the `Guesses` of the ones before, until a pass learns nothing new.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Literal, TypeVar
+
+from derive.ir.build import add, lift
+from derive.ir.nodes import Expr, Index, Tensor
+from derive.ir.statements import Condition
+from derive.latex.printer import to_latex
+from derive.latex.syntax import Node
+from derive.meaning.names import Key, Step
+from derive.meaning.problems import Clash, Doubt, Unclear
+from derive.meaning.readings import Option, Reading
+from derive.meaning.roles import Roles
+from derive.meaning.scope import Definition, Scope
+from derive.meaning.sizes import Firmness, Sizes
+
+MAX_PASSES = 12
+MAX_NODES = 40_000  # syntax nodes read in one pass, with every call of a function written out
+
+Outcome = TypeVar("Outcome")
+Topic = Literal["axes", "integer", "hidden", "unrolled", "limits", "varied", "window", "squared", "mode"]
+
+
+@dataclass(frozen=True)
+class Value:
+    """An array, given by its entry. A vector is a column, and `None` is an axis of length one: a row is (None, j)."""
+
+    body: Expr
+    axes: tuple[Index | None, ...] = ()
+    guess: Key | None = None  # set while it is an undeclared input whose number of axes is only a guess
+
+    def __post_init__(self) -> None:
+        while self.axes and self.axes[-1] is None:
+            object.__setattr__(self, "axes", self.axes[:-1])
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return tuple(axis for axis in self.axes if axis is not None)
+
+
+@dataclass(frozen=True)
+class Running:
+    """What an index letter stands for: a position counted from 0, which the author counts from `origin`."""
+
+    position: Expr
+    origin: Expr | None = None  # None: wherever the document starts to count
+
+
+@dataclass(frozen=True)
+class Variable:
+    tensor: Tensor
+    hidden: tuple[str, ...] = ()  # index letters that its definition leaves free; they are its first axes
+    guessed: bool = False
+
+
+class Guesses:
+    def __init__(self) -> None:
+        self.sizes = Sizes()
+        self._known: dict[tuple[Topic, Hashable], object] = {}
+        self._revisions = 0
+
+    @property
+    def version(self) -> int:
+        return self._revisions + self.sizes.solved
+
+    def get(self, topic: Topic, key: Hashable, default: Outcome) -> Outcome:
+        return self._known.get((topic, key), default)  # type: ignore[return-value]
+
+    def learn(self, topic: Topic, key: Hashable, value: object) -> None:
+        if self._known.get((topic, key)) != value:
+            self._known[topic, key] = value
+            self._revisions += 1
+
+
+@dataclass
+class Pass:
+    scope: Scope
+    reading: Reading
+    guesses: Guesses
+    lower: Callable[[Frame, Node], Value]
+    variables: dict[Key, Variable] = field(default_factory=dict)
+    keys: dict[Tensor, Key] = field(default_factory=dict)
+    open: list[Key] = field(default_factory=list)  # the definitions that are being read
+    used: dict[Definition, None] = field(default_factory=dict)
+    conditions: list[Condition] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    options: dict[Hashable, tuple[Option, ...]] = field(default_factory=dict)  # the choices that were not taken
+    notes: dict[str, None] = field(default_factory=dict)
+    marks: set[str] = field(default_factory=set)  # what kinds of notation were met
+    postponed: list[tuple[tuple[int, ...], Callable[[], None]]] = field(default_factory=list)
+    nodes: int = 0
+
+    @property
+    def roles(self) -> Roles:
+        return self.scope.roles
+
+    @property
+    def sizes(self) -> Sizes:
+        return self.guesses.sizes
+
+    def latex(self, key: Key) -> str:
+        return self.roles.habits.latex(key)
+
+    def choose(self, key: Hashable, *notes: str) -> int:
+        """One of several readings that the document leaves open. The first is the default."""
+        number = self.reading.choice(key)
+        if number is None:
+            self.options[key] = tuple(Option(key, other) for other in range(1, len(notes)))
+        self.notes[notes[number or 0]] = None
+        return number or 0
+
+    def suppose(self, key: Hashable, reason: str, directive: str = "") -> bool:
+        """Whether to grant what the document may say in words. A step that needs it is unchecked, not wrong."""
+        if self.reading.choice(key) is None:
+            self.options[key] = (Option(key, 1, Doubt(reason, directive)),)
+        return bool(self.reading.choice(key))
+
+    def doubt(self, reason: str, directive: str = "") -> None:
+        self.doubts.append(Doubt(reason, directive))
+
+    def frame(self, owner: Hashable, steps: Mapping[str, Step] | None = None) -> Frame:
+        return Frame(self, owner, steps={**self.reading.steps, **(steps or {})})
+
+    def settle_sizes(self) -> None:
+        """Limits and windows say less about a size than a shape does, so they are heard last."""
+        for _, settle in sorted(self.postponed, key=lambda item: item[0]):
+            settle()
+        self.postponed.clear()
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What the letters mean inside one claim or one definition."""
+
+    run: Pass
+    owner: Hashable  # the key of the definition, or a name for the claim
+    steps: Mapping[str, Step]
+    indices: Mapping[str, Running] = field(default_factory=dict)
+    arguments: Mapping[Node, Value] = field(default_factory=dict)  # of the function whose body is being read
+    free: dict[str, Index] = field(default_factory=dict)  # index letters that nothing binds; shared by inner frames
+    serials: Iterator[int] = field(default_factory=count)
+    side: Literal["left", "right", "definition"] = "definition"
+    wants_scalar: bool = False  # an unspecified function of an array gives one number here
+    counts: bool = False  # inside a subscript, a limit or a shape, where every name is an integer
+
+    def value(self, node: Node) -> Value:
+        self.run.nodes += 1
+        if self.run.nodes > MAX_NODES:
+            raise Unclear(f"with its definitions written out, the formula has more than {MAX_NODES} parts")
+        return self.run.lower(self, node)
+
+    def scalar(self, node: Node) -> Expr:
+        value = self.value(node)
+        if value.axes:
+            raise Unclear(f"`{to_latex(node)}` is an array where a number is needed")
+        return value.body
+
+    def integer(self, node: Node) -> Expr:
+        return self.run.sizes.resolved(replace(self, counts=True).scalar(node))
+
+    def index(self, name: str, extent: Expr) -> Index:
+        return Index(name, self.run.sizes.resolved(extent), next(self.serials))
+
+    def open_index(self, name: str, site: Hashable) -> Index:
+        """An index whose extent its use will tell."""
+        return self.index(name, self.run.sizes.unknown((self.owner, site, name), name, Firmness.INDEX))
+
+    def running(self, letter: str) -> Running | None:
+        return self.indices.get(letter) or (Running(self.free[letter]) if letter in self.free else None)
+
+    def free_index(self, letter: str) -> Running:
+        if (running := self.running(letter)) is None:
+            self.free[letter] = self.open_index(letter, "free")
+        return running or Running(self.free[letter])
+
+    def binding(self, indices: Mapping[str, Running]) -> Frame:
+        steps = {letter: step for letter, step in self.steps.items() if letter not in indices}
+        return replace(self, indices={**self.indices, **indices}, steps=steps)
+
+    def first_index(self, likely: int = 0) -> Expr:
+        """Where the document starts to count entries."""
+        starts = self.run.roles.first_indices
+        if len(starts) == 1:
+            return lift(starts[0])
+        likely = self.run.guesses.get("mode", "first index", likely)
+        self.run.guesses.learn("mode", "first index", likely)
+        order = (likely, 1 - likely)
+        return lift(order[self.run.choose("first index", *(f"entries count from {start}" for start in order))])
+
+    def count_of(self, running: Running) -> Expr:
+        return add(running.position, running.origin or self.first_index())
+
+
+def in_passes(start: Callable[[Guesses], Pass], read: Callable[[Pass], Outcome]) -> tuple[Pass, Outcome | Exception]:
+    """Read until nothing more is learnt. A problem counts only if it is still there then."""
+    guesses = Guesses()
+    for _ in range(MAX_PASSES):
+        run, version = start(guesses), guesses.version
+        outcome: Outcome | Exception
+        try:
+            outcome = read(run)
+        except (Unclear, Clash) as problem:
+            outcome = problem
+        except RecursionError:
+            return run, Unclear("its definitions are nested too deeply")
+        if guesses.version == version:
+            return run, outcome
+    return run, Unclear("the shapes of its names cannot be worked out")

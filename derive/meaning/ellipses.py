@@ -1,0 +1,158 @@
+"""Ellipses: `a_1 + a_2 + \\dots + a_n` becomes a sum, and `a_1, \\dots, a_n` an enumeration.
+
+The general term is found by comparing the last two terms that are written out. Where no pattern shows, the dots
+stay, and the formula is reported as unreadable.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from derive.latex.syntax import (
+    BigOperator,
+    Bracket,
+    Dots,
+    Listing,
+    Matrix,
+    Node,
+    Product,
+    Relation,
+    Scripted,
+    Symbol,
+    Terms,
+    descendants,
+)
+from derive.meaning.trees import Enumeration, integer_of, product, subscript_items, transformed
+
+RUNNING_LETTERS = (r"\iota", r"\jmath", r"\imath")  # for the index that the author did not write
+_HOLE = Symbol("?")
+
+
+def without_ellipsis(node: Node) -> Node:
+    match node:
+        case Terms():
+            return _series(node) or node
+        case Listing() if set(node.separators) == {","}:
+            return _enumeration(node, node.items, row=True) or node
+        case Matrix(rows=(row,)):
+            return _enumeration(node, row, row=True) or node
+        case Matrix() if all(len(row) == 1 for row in node.rows):
+            return _enumeration(node, [row[0] for row in node.rows], row=False) or node
+    return node
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A term with its subscripts taken out."""
+
+    skeleton: Node
+    slots: tuple[Node, ...]
+
+    def filled(self, slots: Sequence[Node]) -> Node:
+        rest = iter(slots)
+        return transformed(self.skeleton, lambda node: next(rest) if node is _HOLE else node)
+
+
+def _taken_apart(term: Node, widths: dict[Node, int]) -> _Term:
+    slots: list[Node] = []
+
+    def hollowed(node: Node) -> Node:
+        if not isinstance(node, Scripted) or any(part is _HOLE for part in descendants(node.sub or node.base)):
+            return node
+        if node.sub is not None:
+            items = subscript_items(node.sub, widths.get(node.base))
+            slots.extend(items)
+            holes = Listing((_HOLE,) * len(items), (",",) * (len(items) - 1)) if len(items) > 1 else _HOLE
+            node = replace(node, sub=holes)
+        if isinstance(node.sup, Bracket) and node.sup.body is not None:
+            slots.append(node.sup.body)
+            node = replace(node, sup=replace(node.sup, body=_HOLE))
+        return node
+
+    return _Term(transformed(term, hollowed), tuple(slots))
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    index: Symbol
+    general: Node
+    places: tuple[Node, ...]  # the value of the index at each written term
+    expected: tuple[Node | None, ...]  # for a term that breaks the pattern, what the pattern has in its place
+
+
+def _pattern(written: Sequence[Node]) -> _Pattern | None:
+    if len(written) < 2:
+        return None
+    widths: dict[Node, int] = {}
+    for part in (part for term in written for part in descendants(term)):
+        if isinstance(part, Scripted) and part.sub is not None:
+            digits = integer_of(part.sub)
+            width = len(subscript_items(part.sub, 2)) if digits is None or digits > 9 else 1
+            widths[part.base] = max(widths.get(part.base, 0), width)
+    terms = [_taken_apart(term, widths) for term in written]
+    *_, before, last = terms
+    if any(term.skeleton != last.skeleton for term in terms):
+        return None
+    varying = [slot for slot, item in enumerate(last.slots) if item != before.slots[slot]]
+    if len({last.slots[slot] for slot in varying}) != 1:
+        return None
+    places = tuple(term.slots[varying[0]] for term in terms)
+    first, second = map(integer_of, places[:2])
+    if first is not None and second is not None and second != first + 1:
+        return None
+    used = {part.name for part in descendants(written[-1]) if isinstance(part, Symbol)}
+    index = Symbol(next((name for name in RUNNING_LETTERS if name not in used), RUNNING_LETTERS[0]))
+
+    def slots_at(place: Node) -> tuple[Node, ...]:
+        return tuple(place if slot in varying else item for slot, item in enumerate(last.slots))
+
+    expected = tuple(
+        None if term.slots == slots_at(place) else last.filled(slots_at(place))
+        for term, place in zip(terms, places, strict=True)
+    )
+    return _Pattern(index, last.filled(slots_at(index)), places, expected)
+
+
+def _enumeration(node: Node, items: Sequence[Node], row: bool) -> Enumeration | None:
+    written = [item for item in items if not isinstance(item, Dots)]
+    if len(written) == len(items) or not (pattern := _pattern(written)) or any(pattern.expected):
+        return None
+    first = None if isinstance(items[0], Dots) else pattern.places[0]
+    last = None if isinstance(items[-1], Dots) else pattern.places[-1]
+    return Enumeration(pattern.index, first, last, pattern.general, row, start=node.start, end=node.end)
+
+
+def _series(node: Terms) -> Node | None:
+    signed = list(zip(node.signs, node.terms, strict=True))
+    match signed[-1]:
+        case sign, Product(factors=(*factors, Dots() as dots), operators=operators):  # the plus is left out
+            signed[-1:] = [(sign, product(factors, operators[:-1])), (sign, dots)]
+    gaps = [place for place, (_, term) in enumerate(signed) if isinstance(term, Dots)]
+    if not gaps:
+        return None
+    # The series is the longest run around the dots that has a pattern: in `b + w_1 x_1 + … + w_n x_n`, b stays out.
+    for start in range(gaps[0] + 1):
+        for stop in range(len(signed), gaps[-1], -1):
+            run = signed[start:stop]
+            if (terms := _summed(run)) is not None:
+                signs, parts = zip(*signed[:start], *terms, *signed[stop:], strict=True)
+                return replace(node, signs=signs, terms=parts)
+    return None
+
+
+def _summed(run: Sequence[tuple[int, Node]]) -> list[tuple[int, Node]] | None:
+    written = [(sign, term) for sign, term in run if not isinstance(term, Dots)]
+    pattern = _pattern([term for _, term in written])
+    if pattern is None or len({sign for sign, _ in written}) > 1:
+        return None
+    sign = written[0][0]
+    lower: Node = pattern.index
+    if not isinstance(run[0][1], Dots):
+        lower = Relation((pattern.index, pattern.places[0]), ("=",))
+    upper = None if isinstance(run[-1][1], Dots) else pattern.places[-1]
+    terms: list[tuple[int, Node]] = [(sign, product([BigOperator("sum", lower, upper), Bracket("(", pattern.general)]))]
+    for (_, term), expected in zip(written, pattern.expected, strict=True):
+        if expected is not None:  # what is written stands, in place of what the pattern has there
+            terms += [(sign, term), (-sign, expected)]
+    return terms

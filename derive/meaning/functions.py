@@ -1,0 +1,237 @@
+"""The functions that a document may use without defining them. A definition on the page comes first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial, reduce
+
+from derive.ir.build import add, call, div, guard, mul, neg, power, sub, total
+from derive.ir.nodes import Det, Expr, Index, Reduce
+from derive.ir.walk import substitute
+from derive.latex.syntax import Node, Product, Symbol
+from derive.meaning import arrays
+from derive.meaning.context import Frame, Value
+from derive.meaning.problems import Unclear
+from derive.meaning.trees import is_word, letter_of
+
+HALF = Fraction(1, 2)
+
+
+def _gelu(x: Expr) -> Expr:
+    return mul(HALF, x, add(1, call("erf", mul(x, power(2, -HALF)))))
+
+
+# Functions of numbers, which act on arrays entry by entry.
+ENTRYWISE: dict[str, Callable[..., Expr]] = {
+    **{name: partial(call, name) for name in ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "erf")},
+    **{name: partial(call, name) for name in ("sigmoid", "softplus", "abs", "sign", "floor", "sg")},
+    **{f"arc{name}": partial(call, f"a{name}") for name in ("sin", "cos", "tan")},
+    "sqrt": lambda x: power(x, HALF),
+    "sec": lambda x: div(1, call("cos", x)),
+    "csc": lambda x: div(1, call("sin", x)),
+    "cot": lambda x: div(call("cos", x), call("sin", x)),
+    "sech": lambda x: div(1, call("cosh", x)),
+    "csch": lambda x: div(1, call("sinh", x)),
+    "coth": lambda x: div(1, call("tanh", x)),
+    "logit": lambda x: call("log", div(x, sub(1, x))),
+    "relu": lambda x: call("max", 0, x),
+    "silu": lambda x: mul(x, call("sigmoid", x)),
+    "gelu": _gelu,
+    "erfc": lambda x: sub(1, call("erf", x)),
+    "ceil": lambda x: neg(call("floor", neg(x))),
+    "clip": lambda x, low, high: call("min", call("max", x, low), high),
+}
+SYNONYMS = {
+    "ln": "log",
+    "sgn": "sign",
+    "logistic": "sigmoid",
+    "sigm": "sigmoid",
+    "expit": "sigmoid",
+    "swish": "silu",
+    "clamp": "clip",
+    "stopgrad": "sg",
+    "stop_gradient": "sg",
+    "detach": "sg",
+    "trace": "tr",
+    "lse": "logsumexp",
+    "log_softmax": "logsoftmax",
+    "asin": "arcsin",
+    "acos": "arccos",
+    "atan": "arctan",
+}
+TRIGONOMETRIC = {"sin", "cos", "tan", "sinh", "cosh", "sec", "csc", "cot"}
+
+
+@dataclass(frozen=True)
+class Use:
+    """One use of a function of arrays."""
+
+    cx: Frame
+    name: str
+    arguments: Sequence[Value]
+    subscript: Node | None
+
+    @property
+    def argument(self) -> Value:
+        if len(self.arguments) != 1:
+            raise Unclear(f"{self.name} with {len(self.arguments)} arguments is not known")
+        return self.arguments[0]
+
+    def array(self) -> Value:
+        argument = self.argument
+        if not argument.axes:
+            arrays.guess_axes(self.cx, argument, (self.cx.open_index("i", self.name),))
+            raise Unclear(f"{self.name} needs an array")
+        return argument
+
+    def axis(self) -> Index:
+        """The index that a softmax runs over: the one it names, else the last."""
+        letter = letter_of(self.subscript) if self.subscript is not None else None
+        if letter and (running := self.cx.running(letter)) and isinstance(running.position, Index):
+            return running.position
+        if not self.argument.axes and self.argument.body.free:
+            named = [running.position for running in self.cx.indices.values()] + list(self.cx.free.values())
+            at = getattr(self.argument.body, "at", None) or [i for i in named if i in self.argument.body.free]
+            if at and isinstance(at[-1], Index):
+                return at[-1]
+            raise Unclear(f"it is not clear which index {self.name} runs over")
+        indices = self.array().indices
+        notes = f"{self.name} acts on each row", f"{self.name} acts on each column"
+        return indices[0] if len(indices) == 2 and self.cx.run.choose(("axis", self.name), *notes) else indices[-1]
+
+    def sum_of_exponentials(self) -> Expr:
+        axis = self.axis()
+        other = self.cx.index("k", axis.extent)
+        return total([other], call("exp", substitute(self.argument.body, {axis: other})))
+
+
+def _softmax(use: Use) -> Value:
+    return arrays.mapped(use.argument, lambda x: div(call("exp", x), use.sum_of_exponentials()))
+
+
+def _log_softmax(use: Use) -> Value:
+    return arrays.mapped(use.argument, lambda x: sub(x, call("log", use.sum_of_exponentials())))
+
+
+def _log_sum_exp(use: Use) -> Value:
+    axis = use.axis()
+    return Value(call("log", use.sum_of_exponentials()), _without(use.argument, axis))
+
+
+def _without(value: Value, axis: Index) -> tuple[Index | None, ...]:
+    return tuple(None if other is axis else other for other in value.axes)
+
+
+def _axis_sum(position: int, use: Use) -> Value:
+    value = use.array()
+    axis = value.indices[position]
+    return Value(total([axis], value.body), _without(value, axis))
+
+
+def _sum(use: Use) -> Value:
+    value = use.array()
+    if len(value.indices) > 1:
+        use.cx.run.doubt(f"{use.name} does not say which axes it runs over")
+        choice = use.cx.run.choose(
+            ("axis", use.name), *(f"{use.name} runs over {x}" for x in ("all", "rows", "columns"))
+        )
+        if choice:
+            return _axis_sum(choice - 1, use)
+    return Value(arrays.summed(value))
+
+
+def _mean(use: Use) -> Value:
+    result = _sum(use)
+    count = mul(*(index.extent for index in use.argument.indices if index not in result.axes))
+    return arrays.mapped(result, lambda x: div(x, count))
+
+
+def _extreme(use: Use) -> Value:
+    if len(use.arguments) > 1:
+        pairwise = partial(reduce, partial(call, use.name))
+        return arrays.entrywise(use.cx, lambda *entries: pairwise(entries), use.arguments, use.name, "divide")
+    value, sign = use.array(), 1 if use.name == "max" else -1
+    return Value(mul(sign, Reduce("max", value.indices, mul(sign, value.body))))
+
+
+def _diag(use: Use) -> Value:
+    value = use.array()
+    if len(value.indices) == 1:
+        other = use.cx.index("j", value.indices[0].extent)
+        return Value(mul(guard("==", value.indices[0], other), value.body), (value.indices[0], other))
+    row, _ = arrays.square_matrix(use.cx, value, "diag").indices
+    return Value(arrays.entry(value, (row, row)), (row,))
+
+
+def _trace(use: Use) -> Value:
+    if not use.argument.axes and use.argument.guess is None:
+        return use.argument
+    row, _ = arrays.square_matrix(use.cx, use.argument, "a trace").indices
+    return Value(total([row], arrays.entry(use.argument, (row, row))))
+
+
+def _determinant(use: Use) -> Value:
+    return Value(Det(arrays.square_matrix(use.cx, use.argument, "a determinant")))
+
+
+def _offset(indices: Sequence[Index]) -> Expr:
+    """Where an entry stands when the array is laid out row by row."""
+    return reduce(
+        lambda offset, index: add(mul(offset, index.extent), index), indices[1:], indices[0] if indices else 0
+    )
+
+
+def _flatten(use: Use) -> Value:
+    value = use.array()
+    indices = value.indices[::-1] if use.name == "vec" else value.indices  # vec stacks the columns
+    flat = use.cx.index("n", mul(*(index.extent for index in indices)))
+    return Value(total(indices, mul(guard("==", flat, _offset(indices)), value.body)), (flat,))
+
+
+def _reshape(use: Use) -> Value:
+    value = use.array()
+    if not isinstance(use.subscript, Product) or len(value.indices) != 1:
+        raise Unclear(r"write the new shape of a vector as \operatorname{reshape}_{m \times n}(v)")
+    axes = [use.cx.index("i", use.cx.integer(size)) for size in use.subscript.factors]
+    flat = Value(value.body, (use.cx.index("n", mul(*(axis.extent for axis in axes))),))
+    if not use.cx.run.sizes.unify(value.indices[0].extent, flat.indices[0].extent):
+        raise arrays.clash(use.cx, "cannot reshape {} to {}", value, replace(flat, axes=tuple(axes)))
+    return Value(arrays.entry(Value(value.body, value.indices), [_offset(axes)]), tuple(axes))
+
+
+OF_ARRAYS: dict[str, Callable[[Use], Value]] = {
+    "softmax": _softmax,
+    "logsoftmax": _log_softmax,
+    "logsumexp": _log_sum_exp,
+    "rowsum": partial(_axis_sum, -1),
+    "colsum": partial(_axis_sum, 0),
+    "sum": _sum,
+    "mean": _mean,
+    "max": _extreme,
+    "min": _extreme,
+    "diag": _diag,
+    "tr": _trace,
+    "det": _determinant,
+    "flatten": _flatten,
+    "vec": _flatten,
+    "reshape": _reshape,
+}
+
+
+def builtin_name(symbol: Symbol) -> str | None:
+    name = SYNONYMS.get(symbol.name.lower(), symbol.name.lower())
+    return name if is_word(symbol) and not symbol.accents and (name in ENTRYWISE or name in OF_ARRAYS) else None
+
+
+def apply_builtin(cx: Frame, name: str, arguments: Sequence[Value], subscript: Node | None) -> Value:
+    if name in OF_ARRAYS:
+        return OF_ARRAYS[name](Use(cx, name, arguments, subscript))
+    if len(arguments) != (3 if name == "clip" else 1):
+        raise Unclear(f"{name} with {len(arguments)} arguments is not known")
+    if name == "log" and subscript is not None:
+        return arrays.mapped(arguments[0], lambda x: div(call("log", x), call("log", cx.scalar(subscript))))
+    if subscript is not None:
+        raise Unclear(f"{name} with a subscript is not known")
+    return arrays.entrywise(cx, ENTRYWISE[name], arguments, name, "divide")

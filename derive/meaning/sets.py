@@ -1,0 +1,87 @@
+r"""The right side of `\in`: `\mathbb{R}^{m \times n}`, `[0, 1]`, `\{0, \dots, C-1\}^N`, `\{-1, 1\}`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from derive.latex.syntax import Bracket, Dots, Listing, Node, Number, Product, Scripted, Symbol, descendants
+from derive.meaning.trees import integer_of, items_of, product, unwrapped
+
+ZERO, ONE = Number(Fraction(0)), Number(Fraction(1))
+
+
+@dataclass(frozen=True)
+class Space:
+    """A shape and a domain, with sizes and bounds still as syntax."""
+
+    shape: tuple[Node, ...] = ()
+    low: Node | None = None
+    high: Node | None = None
+    strict: bool = False
+    integer: bool = False
+    choices: tuple[int, ...] = ()
+    definite: bool = False
+
+    @property
+    def is_binary(self) -> bool:
+        return self.integer and integer_of(self.low) == 0 and integer_of(self.high) == 1
+
+
+def space_of(node: Node) -> Space | None:
+    match node:
+        case Scripted(base=base, sub=sub, sup=sup):
+            space = space_of(base)
+            if space is None:
+                return None
+            if sub is not None:  # R_+, R_{>0}
+                space = replace(space, low=ZERO, strict=True)
+            if sup is None:
+                return space
+            if isinstance(sup, Symbol) and sup.name == "+":
+                return replace(space, low=ZERO, strict=True)
+            return replace(space, shape=_sizes(sup))
+        case Symbol(name="R" | r"\Re", accents=()):
+            return Space()
+        case Symbol(name="N" | "Z", font="bb"):
+            return Space(low=ZERO if node.name == "N" else None, integer=True)
+        case Bracket(kind="(" | "[", body=Listing(items=(low, high))):
+            return Space(low=_finite(low), high=_finite(high), strict=node.kind == "(" or node.half_open)
+        case Bracket(kind="{"):
+            return _finite_set(items_of(node.body))
+        case Bracket(kind="group" | "(", body=body) if body is not None:
+            return space_of(body)
+    return None
+
+
+def _finite(bound: Node) -> Node | None:
+    return None if Symbol(r"\infty") in descendants(bound) else bound
+
+
+def _finite_set(items: tuple[Node, ...]) -> Space | None:
+    if len(items) > 2 and any(isinstance(item, Dots) for item in items[1:-1]) and integer_of(items[0]) is not None:
+        return Space(low=items[0], high=items[-1], integer=True)
+    values = [value for item in items if (value := integer_of(item)) is not None]
+    if not values or len(values) < len(items):
+        return None
+    if sorted(values) == list(range(min(values), max(values) + 1)):
+        return Space(low=Number(Fraction(min(values))), high=Number(Fraction(max(values))), integer=True)
+    return Space(choices=tuple(values))
+
+
+def _sizes(exponent: Node) -> tuple[Node, ...]:
+    """The sizes in `m \\times n` or `m, n`. Factors side by side, as in `4n`, are one size."""
+    if isinstance(exponent, Bracket) and isinstance(exponent.body, Listing):
+        exponent = exponent.body
+    exponent = unwrapped(exponent)
+    if isinstance(exponent, Listing):
+        return exponent.items
+    if not isinstance(exponent, Product):
+        return (exponent,)
+    runs: list[list[Node]] = [[exponent.factors[0]]]
+    for operator, factor in zip(exponent.operators, exponent.factors[1:], strict=True):
+        if operator in ("times", "*"):
+            runs.append([factor])
+        else:
+            runs[-1].append(factor)
+    return tuple(map(product, runs))

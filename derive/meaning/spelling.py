@@ -1,0 +1,172 @@
+"""Joins what the parser had to leave in pieces: `dW` and `\\Delta w` are names, `y[n, t]` is `y_{n,t}`, `MSE` a word.
+
+Whether pieces belong together depends on how the rest of the document uses them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from derive.latex.syntax import (
+    Bracket,
+    Dots,
+    Node,
+    Number,
+    Product,
+    Quotient,
+    Relation,
+    Scripted,
+    Statement,
+    Symbol,
+    Terms,
+    descendants,
+)
+from derive.meaning.ellipses import without_ellipsis
+from derive.meaning.functions import builtin_name
+from derive.meaning.trees import (
+    DIFFERENTIAL,
+    INCREMENT,
+    factors_of,
+    is_latin,
+    is_word,
+    items_of,
+    letter_of,
+    product,
+    transformed,
+)
+
+_NEVER_INDEXED = {"E", "1", "I"}  # E[x] is an expectation, and 1[x] an indicator
+
+
+@dataclass(frozen=True)
+class Spelling:
+    words: tuple[str, ...]  # runs of bare letters that the document defines, longest first
+    differentials: bool  # a d before a name is part of the name
+    indexed: frozenset[Node]  # the names that take their subscripts in square brackets
+
+    @staticmethod
+    def of(statements: Sequence[Statement]) -> Spelling:
+        equations = [statement for statement in statements if {"=", ":="} & set(statement.relations)]
+        words = {word for statement in equations if (word := _defined_word(statement.sides[0]))}
+        heads = [factors_of(side) for statement in equations for side in (statement.sides[0], statement.sides[-1])]
+        differentials = any(len(head) == 2 and _is_d(head[0]) and _stem(head[1]) for head in heads) or any(
+            _is_d(statement.sides[0].factors[0]) for statement in equations if isinstance(statement.sides[0], Product)
+        )
+        indexed = frozenset(name for statement in statements for name in _indexed_names(statement))
+        return Spelling(tuple(sorted(words, key=lambda word: (-len(word), word))), differentials, indexed)
+
+    def joined(self, node: Node) -> Node:
+        return transformed(transformed(node, self._joined_factors), without_ellipsis)
+
+    def _joined_factors(self, node: Node) -> Node:
+        if isinstance(node, Quotient):  # in g/(d s), the d is a size
+            return replace(node, denominator=_with_loose_d(node.denominator))
+        if not isinstance(node, Product):
+            return node
+        factors: list[Node] = []
+        operators: list[str] = []
+        place = 0
+        while place < len(node.factors):
+            stop = next((i + 1 for i in range(place, len(node.operators)) if node.operators[i]), len(node.factors))
+            factor, used = self._joined_start(node.factors[place:stop])
+            if place:
+                operators.append(node.operators[place - 1])
+            factors.append(replace(factor, start=node.factors[place].start, end=node.factors[place + used - 1].end))
+            place += used
+        return product(factors, operators) if len(factors) < len(node.factors) else node
+
+    def _joined_start(self, run: Sequence[Node]) -> tuple[Node, int]:
+        """The name that a run of factors starts with, and how many factors it takes."""
+        for word in self.words:
+            if _letters(run[: len(word)]) == word:
+                return _with_stem(run[len(word) - 1], Symbol(word)), len(word)
+        if len(run) < 2:
+            return run[0], 1
+        prefix = INCREMENT if run[0] == Symbol(r"\Delta") else DIFFERENTIAL if _is_d(run[0]) else None
+        stem = _stem(run[1])
+        if prefix and stem and not builtin_name(stem) and (prefix == INCREMENT or self.differentials):
+            name, used = self._joined_start(run[1:])
+            stem = _stem(name) or stem
+            return _with_stem(name, replace(stem, accents=(*stem.accents, prefix))), used + 1
+        if _stem(run[0]) in self.indexed and (entry := _entry(run[0], run[1])):
+            return entry, 2
+        return run[0], 1
+
+
+def _stem(node: Node) -> Symbol | None:
+    base = node.base if isinstance(node, Scripted) else node
+    return base if isinstance(base, Symbol) else None
+
+
+def _with_stem(node: Node, stem: Symbol) -> Node:
+    return replace(node, base=stem) if isinstance(node, Scripted) else stem
+
+
+def _is_d(node: Node) -> bool:
+    return isinstance(node, Symbol) and node.name == "d" and not node.accents
+
+
+def _with_loose_d(node: Node) -> Node:
+    stem = _stem(node)
+    if stem is None or stem.accents[-1:] != (DIFFERENTIAL,):
+        return node
+    return product([Symbol("d"), _with_stem(node, replace(stem, accents=stem.accents[:-1]))])
+
+
+def _letters(run: Sequence[Node]) -> str:
+    """The text of a run of plain Latin letters, of which the last may have scripts. Empty for any other run."""
+    symbols = [*run[:-1], _stem(run[-1])]
+    plain = [s.name for s in symbols if isinstance(s, Symbol) and is_latin(s) and not s.font and not s.accents]
+    return "".join(plain) if len(plain) == len(run) else ""
+
+
+def _defined_word(head: Node) -> str:
+    """The word in `MSE = …` or `LL(D) = …`. Two letters alone, as in `Ax = b`, are a product."""
+    if not isinstance(head, Product) or any(head.operators):
+        return ""
+    last = head.factors[-1]
+    called = isinstance(last.base if isinstance(last, Scripted) else last, Bracket)
+    word = _letters(head.factors[:-1] if called else head.factors)
+    if word.startswith("d") and (len(word) == 2 or word[1].isupper()):
+        return ""
+    return word if len(word) >= (2 if called and word.isupper() else 3) else ""
+
+
+def _indexed_names(statement: Statement) -> Iterator[Node]:
+    for node in descendants(statement):
+        if isinstance(node, Product):
+            for name, operator, bracket in zip(node.factors, node.operators, node.factors[1:], strict=False):
+                stem = _stem(name)
+                if operator or not stem or stem.name in _NEVER_INDEXED or builtin_name(stem):
+                    continue
+                bracket = bracket.base if isinstance(bracket, Scripted) else bracket
+                if isinstance(bracket, Bracket) and bracket.kind == "[" and _looks_like_subscripts(bracket):
+                    yield stem
+
+
+def _looks_like_subscripts(bracket: Bracket) -> bool:
+    """Whether the bracket holds lone letters, several items, or a letter and a number: no factor is written so."""
+    items = items_of(bracket.body)
+    if any(isinstance(item, Relation | Dots) for item in items):
+        return False
+    match items:
+        case (Terms(terms=(first, Number())),):
+            return letter_of(first) in set("ijklmnt")
+        case (item,):
+            return letter_of(item) is not None or isinstance(item, Number)
+    return len(items) > 1
+
+
+def _entry(name: Node, factor: Node) -> Node | None:
+    outer = factor if isinstance(factor, Scripted) and factor.sub is None else None
+    bracket = outer.base if outer else factor
+    if not isinstance(bracket, Bracket) or bracket.kind != "[" or bracket.body is None:
+        return None
+    if isinstance(bracket.body, Relation) or any(isinstance(s, Symbol) and is_word(s) for s in items_of(bracket.body)):
+        return None
+    if isinstance(name, Scripted) and name.sub is None:
+        entry = replace(name, sub=bracket.body)
+    else:
+        entry = Scripted(name if isinstance(name, Symbol) else Bracket("(", name), bracket.body)
+    return replace(outer, base=entry) if outer else entry

@@ -1,0 +1,249 @@
+"""The verdict on one question, over all the readings that its document leaves open.
+
+One reading that holds confirms it. It is wrong only if every reading fails and nothing about it is in doubt.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+
+from derive.calculus.prove import Proof, prove
+from derive.ir.statements import Claim
+from derive.meaning.claims import Interpretation, Question, interpret
+from derive.meaning.names import Step, step_of
+from derive.meaning.problems import Clash, Doubt, NeedsSteps, Unclear
+from derive.meaning.readings import Layout, Reading
+from derive.meaning.trees import is_zero
+from derive.numeric.compare import compare
+from derive.numeric.outcomes import Agreement, Counterexample, Inconclusive
+from derive.verify.results import Verdict
+
+MAX_READINGS = 64
+MAX_CHOICES = 3  # that differ from the default, in one reading
+SEQUENCE_LENGTH = 4  # at which claims about time steps are tested
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    interpretation: Interpretation
+    code: str
+    doubt: Doubt | None = None  # why it is unchecked; for a wrong step, a condition under which it would hold
+    evidence: Proof | Counterexample | Clash | None = None
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.verdict in ("proved", "tested")
+
+    @property
+    def is_refuted(self) -> bool:
+        return isinstance(self.evidence, Counterexample | Clash)
+
+
+def judge(question: Question, layout: Layout, strict: bool = False) -> Finding:
+    """A `strict` question is one that the author has marked as a claim: nothing unsaid is supposed in its favour."""
+    reading = Reading(layout, _assumed_steps(question))
+    try:
+        finding = _over_readings(question, reading, strict)
+    except NeedsSteps as need:
+        return _over_sequences(question, reading, need.letters)
+    if finding.is_confirmed or strict:
+        return finding
+    return _at_last_layers(question, reading, finding) or finding
+
+
+def holds_at_a_glance(question: Question, reading: Reading) -> bool:
+    """One sample under one reading: a filter for many candidates, of which most are false."""
+    try:
+        claim = interpret(question, reading).outcome
+    except NeedsSteps:
+        return False
+    return isinstance(claim, Claim) and isinstance(compare(claim, quick=True), Agreement)
+
+
+def _under(interpretation: Interpretation) -> Finding:
+    """The verdict if this reading were the only one. The evaluator runs first."""
+    claim = interpretation.outcome
+    if isinstance(claim, Unclear):
+        return Finding("unchecked", interpretation, "unreadable", claim.doubt)
+    if isinstance(claim, Clash):
+        return Finding("wrong", interpretation, "shape", evidence=claim)
+    assert isinstance(claim, Claim)
+    outcome = compare(claim)
+    if isinstance(outcome, Counterexample):
+        stray = set(claim.right.free) - set(claim.left.free) - set(interpretation.axes)
+        return Finding("wrong", interpretation, "index" if stray else "value", evidence=outcome)
+    may_prove = isinstance(outcome, Agreement) or outcome.kind == "too large"
+    if may_prove and (proof := prove(claim)):
+        return Finding("proved", interpretation, "proof", evidence=proof)
+    if isinstance(outcome, Inconclusive):
+        return Finding("unchecked", interpretation, "undecided", Doubt(outcome.reason))
+    return Finding("tested", interpretation, "numeric")
+
+
+def _interpretations(question: Question, start: Reading) -> Iterator[Interpretation | None]:
+    """The readings nearest the default first, and those that suppose something last. None marks that some are left."""
+    plain, supposing = deque([start]), deque[Reading]()
+    seen = {frozenset(start.options)}
+    for _ in range(MAX_READINGS):
+        if not plain and not supposing:
+            return
+        reading = (plain or supposing).popleft()
+        interpretation = interpret(question, reading)
+        yield interpretation
+        for option in interpretation.options if not reading.excuse else ():
+            other = reading.but(option)
+            limit = 2 if option.excuse else MAX_CHOICES
+            if len(other.options) <= limit and frozenset(other.options) not in seen:
+                seen.add(frozenset(other.options))
+                (supposing if option.excuse else plain).append(other)
+    if plain:
+        yield None
+
+
+def _over_readings(question: Question, start: Reading, strict: bool) -> Finding:
+    findings: list[Finding] = []
+    doubts: list[Doubt] = []
+    condition: Doubt | None = None
+    for interpretation in _interpretations(question, start):
+        if interpretation is None:
+            doubts.append(Doubt("its notation can be read in too many ways"))
+            break
+        if excuse := interpretation.reading.excuse:
+            claim = interpretation.outcome
+            if isinstance(claim, Claim) and isinstance(compare(claim, quick=True), Agreement):
+                if isinstance(compare(claim), Agreement):
+                    condition = excuse
+                    break
+            continue
+        finding = _under(interpretation)
+        if finding.is_confirmed:
+            return finding
+        findings.append(finding)
+    first = findings[0]
+    if condition and not strict:
+        return replace(first, verdict="unchecked", code="condition", doubt=condition, evidence=None)
+    if first.verdict == "unchecked":
+        return first
+    refutations = [finding for finding in findings if finding.is_refuted]
+    # Of the readings in which the shapes fit, the likeliest speaks for the step, unless the shapes are certain.
+    fitting = [finding for finding in refutations if finding.code != "shape"]
+    leading = fitting[0] if fitting and first.interpretation.doubts else first
+    doubts += [finding.doubt for finding in findings if finding.code == "undecided" and finding.doubt]
+    doubts += [] if strict else [*leading.interpretation.doubts, *_doubts_about_numbers(question, leading)]
+    if doubts:
+        return replace(leading, verdict="unchecked", code="undefined", doubt=doubts[0])
+    return replace(leading, doubt=condition)
+
+
+def _doubts_about_numbers(question: Question, finding: Finding) -> Iterator[Doubt]:
+    """A bare number on the right may be the value at one point, and a decimal may be rounded."""
+    marks, example = finding.interpretation.marks, finding.evidence
+    if is_zero(question.right):
+        yield Doubt("it is not zero everywhere, so it is taken for an equation to solve")
+    if not isinstance(example, Counterexample):
+        return
+    if "numeral" in marks and example.ratio is None and (example.inputs or example.sizes):
+        yield Doubt("the left side is not constant, so the number is taken for its value at one point")
+    digits = [int(mark.split()[1]) for mark in marks if mark.startswith("decimals ")]
+    if (
+        digits
+        and abs(example.difference) <= 10.0 ** -max(digits) * 5 * max(1.0, abs(example.left))
+        and (max(digits) > 1 or "numeral" in marks)
+    ):
+        yield Doubt("the sides agree only up to rounding")
+
+
+# ── Layers and time steps ──
+
+
+def _assumed_steps(question: Question) -> Mapping[str, Step]:
+    """What a condition such as l + 1 = L beside the claim makes of the letter l."""
+    steps: dict[str, Step] = {}
+    for formula in question.beside:
+        if formula.statement.relations == ("=",):
+            one, other = map(step_of, formula.statement.sides)
+            if one and other and one.is_general and question.scope.roles.habits.is_step_letter(one.letter):
+                steps[one.letter] = other + -one.offset
+    return steps
+
+
+def _step_letters(finding: Finding) -> list[str]:
+    marks = finding.interpretation.marks
+    return sorted(letter for mark in marks if mark.startswith("step ") and (letter := mark.removeprefix("step ")))
+
+
+def _at_last_layers(question: Question, reading: Reading, finding: Finding) -> Finding | None:
+    """A relation between layers may be meant for one of them alone, as δ^{l+1} = δ^L is."""
+    letters = _step_letters(finding)
+    general = [letter for letter in letters if Step(letter).is_general]
+    if not general or finding.code == "condition":
+        return None
+    last = next((letter for letter in letters if letter not in general), "L")
+    for distance in (1, 0, 2) if len(general) == 1 and "L" in question.scope.roles.habits.step_names else ():
+        try:
+            there = _over_readings(question, replace(reading, steps={general[0]: Step(last, -distance)}), strict=False)
+        except NeedsSteps:
+            continue
+        if there.is_confirmed:
+            relation = f"{Step(general[0], distance)} = {last}"
+            doubt = Doubt(f"holds only where {relation}", f"assume {relation}")
+            return replace(finding, verdict="unchecked", code="condition", doubt=doubt, evidence=None)
+    if len(letters) > 1 and finding.verdict == "wrong":
+        doubt = Doubt(f"the page does not say how the layers {' and '.join(letters)} are related")
+        return replace(finding, verdict="unchecked", code="undefined", doubt=doubt)
+    return None
+
+
+def _over_sequences(question: Question, reading: Reading, letters: tuple[str, ...]) -> Finding:
+    """Test at every step of a short sequence. That is no proof, and a failure only at its ends is no refutation."""
+    for _ in range(4):
+        try:
+            findings = _at_each_step(question, reading, letters)
+            break
+        except NeedsSteps as need:
+            letters = tuple(dict.fromkeys((*letters, *need.letters)))
+    else:
+        findings = {}
+    if not findings:
+        problem = Unclear("its layers or time steps cannot be written out")
+        return _under(Interpretation(reading, problem, (), (), (), frozenset()))
+    failed = [finding for finding in findings.values() if not finding.is_confirmed]
+    if not failed:
+        return replace(next(reversed(findings.values())), verdict="tested", code="steps", evidence=None)
+    inner = [finding for steps, finding in findings.items() if all(1 < step < SEQUENCE_LENGTH for step in steps)]
+    if inner and all(finding.verdict == "wrong" for finding in inner):
+        return inner[0]
+    if failed[0].verdict == "wrong":
+        return replace(failed[0], verdict="unchecked", code="condition", doubt=Doubt("holds at some steps only"))
+    return failed[0]
+
+
+def _at_each_step(question: Question, reading: Reading, letters: tuple[str, ...]) -> dict[tuple[int, ...], Finding]:
+    mentioned = [
+        mention.key.step
+        for side in (question.left, question.right)
+        for mention in question.scope.roles.mentions_in(side)
+    ]
+    free = {step.letter for step in mentioned if step and step.letter} - question.scope.roles.bound_in(
+        question.left, question.right
+    )
+    letters = tuple(dict.fromkeys((*letters, *sorted(free))))
+    running = [
+        letter
+        for letter in letters
+        if Step(letter).is_general and Step(letter).letter not in question.scope.roles.size_letters
+    ]
+    lengths = {letter: Step("", SEQUENCE_LENGTH) for letter in letters if letter not in running}
+    findings: dict[tuple[int, ...], Finding] = {}
+    for values in product(range(1, SEQUENCE_LENGTH + 1), repeat=len(running)) if len(running) <= 2 else ():
+        steps = {**lengths, **{letter: Step("", value) for letter, value in zip(running, values, strict=True)}}
+        finding = _over_readings(question, replace(reading, steps=steps), strict=False)
+        if "no such step" not in finding.interpretation.marks:
+            findings[values] = finding
+            if finding.verdict == "unchecked":
+                break
+    return findings

@@ -1,0 +1,2 @@
+def check_ties(reader, steps):
+    return []
