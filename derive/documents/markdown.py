@@ -61,7 +61,7 @@ def _math_directive(body: Excerpt) -> Iterator[Piece]:
 
 _DEFINITIONS = definitions(as_tex("macros"))
 _RULES = (
-    Rule(heading, r"^[ >]*#{1,6}[ \t]"),
+    Rule(heading, r"^[ >]*#{1,6}[^\S\n]"),
     Rule(heading, r"(?<=[^\n|])\n(?:={2,}|-{3,})[ \t]*$"),
     Rule(as_tex("inline"), r"\$`", "[^`]+", r"`\$"),
     Rule(as_tex("inline"), r"\{math\}`", "[^`]+", "`"),

@@ -79,8 +79,9 @@ def evidence(result: Result) -> Iterator[tuple[str, str]]:
     if "left" in example and "right" in example:
         left, right = _told_apart(example["left"], example["right"])
         yield "sides", f"the left is {left}, the right is {right}"
-    if "left_shape" in example and "right_shape" in example:
-        yield "shapes", f"the left is {example['left_shape']}, the right is {example['right_shape']}"
+    shapes = [str(example.get(key, "")) for key in ("left_shape", "right_shape")]
+    if not all(shape in result.message for shape in shapes):
+        yield "shapes", " against ".join(shapes)
     if result.conditions:
         yield "given", ", ".join(result.conditions)
     if result.cause:
