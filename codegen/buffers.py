@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from codegen import arrays
-from codegen.arrays import Op
+from codegen.arrays import Op, Shape
 from codegen.costs import Costs
 from codegen.program import Program, Statement, into, record_owner, variables_in
-from codegen.sizes import same_shape
+from codegen.sizes import same_shape, sizes_in
 
 # Entrywise operations that can write over an operand, and others that can be given their result's array.
 IN_PLACE = (
@@ -20,20 +20,24 @@ IN_PLACE = (
     *("exp", "log", "log1p", "expm1", "tanh", *arrays.EXTREMA),
 )
 TAKE_DESTINATION = (*IN_PLACE, "matmul", "copy", "zeros")
+NEGLIGIBLE = 30  # times smaller than the largest array
 WORTH_KEEPING = 16_384  # entries; the allocator reuses smaller blocks by itself
 
 
-def update_in_place(program: Program) -> Program:
-    """y = w * x + b becomes y = w * x; y += b."""
+def update_in_place(program: Program, costs: Costs) -> Program:
+    """y = w * x + b becomes y = w * x; y += b. Vectors, and arrays far smaller than the rest, stay one formula."""
+    shapes = [statement.target.shape for statement in (*program.forward, *program.backward)]
+    least = max(map(costs.entries, shapes)) / NEGLIGIBLE
+    large = [shape for shape in shapes if len(shape) > 1 and costs.entries(shape) >= least]
     saved = variables_in(*(statement.value for statement in program.backward))
     return replace(
         program,
-        forward=_in_place(program.forward, [*program.outputs, *saved]),
-        backward=_in_place(program.backward, [gradient for _, gradient in program.gradients]),
+        forward=_in_place(program.forward, [*program.outputs, *saved], large),
+        backward=_in_place(program.backward, [gradient for _, gradient in program.gradients], large),
     )
 
 
-def _in_place(statements: Sequence[Statement], kept: Sequence[Op]) -> tuple[Statement, ...]:
+def _in_place(statements: Sequence[Statement], kept: Sequence[Op], large: Sequence[Shape]) -> tuple[Statement, ...]:
     owners: dict[Op, Op] = {}
     writable: set[Op] = set()
     result: list[Statement] = []
@@ -42,7 +46,10 @@ def _in_place(statements: Sequence[Statement], kept: Sequence[Op]) -> tuple[Stat
         busy = {owners.get(variable) for variable in needed}
         reads = [owners.get(node) for node in _occurrences(statement.value)]
         spent = [name for name in writable if owners[name] not in busy and reads.count(owners[name]) == 1]
-        for step, value in enumerate(_steps(statement.value, statement.target, spent)):
+        is_large = statement.target.shape in large
+        for step, value in enumerate(
+            _steps(statement.value, statement.target, spent) if is_large else [statement.value]
+        ):
             result.append(Statement(statement.target, value, "" if step else statement.equation))
             record_owner(result[-1], owners)
         views = arrays.viewed(statement.value)
@@ -53,7 +60,7 @@ def _in_place(statements: Sequence[Statement], kept: Sequence[Op]) -> tuple[Stat
 
 def _steps(value: Op, target: Op, spent: Sequence[Op]) -> list[Op]:
     """Values for the target, one after another. Each but the first is computed over the one before."""
-    if value.name not in IN_PLACE or value.kind != "real" or len(value.shape) < 2:
+    if value.name not in IN_PLACE or value.kind != "real":
         return [value]
     whole = [arg for arg in value.args if arg.kind == "real" and same_shape(arg.shape, value.shape)]
     for arg in whole:
@@ -72,6 +79,10 @@ def _occurrences(value: Op) -> list[Op]:
     return [value] if value.name == "variable" else [found for arg in value.args for found in _occurrences(arg)]
 
 
+def _may_be_large(shape: Shape, costs: Costs) -> bool:
+    return costs.entries(shape) >= WORTH_KEEPING or len(sizes_in(*shape)) > 1
+
+
 def use_workspace(program: Program, costs: Costs) -> Program:
     """Each large result gets a buffer of its own, which is named after its statement's variable."""
     labels: list[str] = []
@@ -81,7 +92,7 @@ def use_workspace(program: Program, costs: Costs) -> Program:
             operation, destination = value.args
             return into(operation.over([buffered(arg, name) for arg in operation.args]), destination)
         label = f"{name} {labels.count(name) + 1}" if name in labels else name
-        if value.name in TAKE_DESTINATION and value.kind == "real" and costs.entries(value.shape) >= WORTH_KEEPING:
+        if value.name in TAKE_DESTINATION and value.kind == "real" and _may_be_large(value.shape, costs):
             labels.append(name)
             operation = value.over([buffered(arg, name) for arg in value.args])
             return into(operation, Op("buffer", (), value.shape, detail=label))

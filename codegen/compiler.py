@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
 from codegen import arrays
 from codegen.arrays import Op
 from codegen.costs import Costs
 from codegen.lowering.graph import lower
-from codegen.names import Names
+from codegen.names import Names, refusal
 from codegen.passes.deltas import fixes_index
 from codegen.passes.graphs import Roots
 from codegen.passes.inline import inline
 from codegen.passes.layout import batch_last
 from codegen.passes.logsumexp import name_reductions, open_logsumexp
+from codegen.passes.reassociate import open_updates, reuse_contractions
+from codegen.passes.saving import read_scaled
 from codegen.passes.share import assume, share
 from codegen.passes.simplify import factor_out, simplify
 from codegen.passes.stabilize import stabilize
@@ -22,74 +25,95 @@ from codegen.schedule import schedule, variable_of
 from codegen.sizes import sizes_in
 from derive.calculus.reverse import INDEX_LETTERS, gradients
 from derive.ir.build import define, lift, ref
-from derive.ir.names import gradient_name, python_name
-from derive.ir.nodes import Expr, Index, Ref, Tensor
+from derive.ir.names import gradient_name, plain_name, python_name
+from derive.ir.nodes import Derivative, Expr, Index, Ref, Tensor, Unknown
 from derive.ir.statements import Layer
 from derive.ir.walk import graph, subexpressions, tensors_in
 
 
+Pass = Callable[[Roots], Roots]
+
+
 def compile_layer(layer: Layer, names: Names, costs: Costs) -> Program:
-    outputs = prepare_forward(tuple(_defined(output, output.name) for output in layer.outputs), costs)
+    outputs = tuple(_defined(output, output.name) for output in layer.outputs)
+    _refuse_the_unspecified(outputs)
+    outputs = _through(forward_passes(costs), outputs)
     upstreams = tuple(_upstream(output, outputs, layer.loss) for output in outputs)
     adjoints = gradients(outputs, upstreams, layer.wrt, layer.loss)
-    wanted = sorted(layer.wrt, key=lambda tensor: sum(step in adjoints.values() for step in graph([adjoints[tensor]])))
-    derived = tuple(_defined(adjoints[tensor], gradient_name(layer.loss, tensor.name)) for tensor in wanted)
-    results = finish((*outputs, *derived), layer, costs)
-    return _program(
-        layer, upstreams, results[: len(outputs)], dict(zip(wanted, results[len(outputs) :], strict=True)), names, costs
-    )
+    derived = (_defined(adjoints[tensor], gradient_name(layer.loss, tensor.name)) for tensor in layer.wrt)
+    results = _through(backward_passes(layer, costs), (*outputs, *derived))
+    return _program(layer, upstreams, results, names, costs)
 
 
-def prepare_forward(outputs: Roots, costs: Costs) -> Roots:
-    """The same outputs, from equations whose derivatives are stable too."""
-    outputs = simplify(inline(outputs), costs)
-    outputs = name_reductions(stabilize(outputs))
-    return inline(share(simplify(outputs, costs)))
+def forward_passes(costs: Costs) -> list[Pass]:
+    """They give the same outputs, from equations whose derivatives are stable and cheap too."""
+    tidy = partial(simplify, costs=costs)
+    return [inline, tidy, partial(open_updates, costs=costs), stabilize, name_reductions, tidy, share, inline]
 
 
-def finish(results: Roots, layer: Layer, costs: Costs) -> Roots:
-    """The outputs and then the gradients, from equations that are ready for lowering."""
-    results = simplify(inline(simplify(results, costs)), costs)
-    results = assume(results, layer.conditions, spared=graph(results[: len(layer.outputs)]))
-    results = inline(share(simplify(inline(results), costs)))
-    return batch_last(factor_out(simplify(open_logsumexp(results), costs)))
+def backward_passes(layer: Layer, costs: Costs) -> list[Pass]:
+    """They take the outputs followed by the gradients, and leave equations that are ready for lowering."""
+    tidy = partial(simplify, costs=costs)
+    outputs = len(layer.outputs)
+    return [
+        *(tidy, inline, tidy),
+        partial(assume, outputs=outputs, conditions=layer.conditions),
+        *(inline, tidy, share, inline),
+        partial(reuse_contractions, costs=costs),
+        partial(read_scaled, outputs=outputs),
+        *(open_logsumexp, tidy, factor_out, batch_last),
+    ]
 
 
-def _program(
-    layer: Layer, upstreams: Roots, outputs: Roots, wanted: dict[Tensor, Tensor], names: Names, costs: Costs
-) -> Program:
-    results = (*outputs, *wanted.values())
+def _through(passes: Sequence[Pass], roots: Roots) -> Roots:
+    return reduce(lambda current, step: step(current), passes, roots)
+
+
+def _refuse_the_unspecified(outputs: Roots) -> None:
+    for tensor in graph(outputs):
+        for node in subexpressions(tensor.definition) if tensor.definition else ():
+            if isinstance(node, Unknown):
+                raise refusal(tensor, f"the function {plain_name(node.name)} is never defined")
+            if isinstance(node, Derivative):
+                raise refusal(tensor, "it is defined by a derivative; write that out")
+
+
+def _program(layer: Layer, upstreams: Roots, results: Roots, names: Names, costs: Costs) -> Program:
     definitions = [tensor.definition for tensor in graph(results) if tensor.definition]
-    nodes = list(subexpressions(*definitions))
-    indices = tuple(dict.fromkeys(index for node in nodes for index in node.bound))
+    indices = tuple(dict.fromkeys(index for node in subexpressions(*definitions) for index in node.bound))
     shapes = [extent for tensor in layer.inputs for extent in tensor.shape]
     sizes = tuple(sizes_in(*shapes, *(index.extent for index in indices), *definitions))
     for size in sizes:
         names.of(size, size.name)
-    subscripts = tensors_in(*(at for node in nodes if isinstance(node, Ref) for at in node.at))
-    subscripts += tensors_in(*(node for node in nodes if fixes_index(node)))
+
+    subscripts = _used_as_subscripts(definitions)
     variables = {
         tensor: arrays.variable(
-            names.of(tensor, tensor.name),
-            tensor.shape,
-            "integer" if tensor in subscripts and tensor.domain.integer else "real",
+            names.of(tensor, tensor.name), tensor.shape, "integer" if tensor in subscripts else "real"
         )
         for tensor in (*layer.inputs, *upstreams)
     }
     lowered = lower(results, variables, names, costs)
-    phases = [[lowered.arrays[tensor] for tensor in phase] for phase in (outputs, wanted.values())]
-    forward, backward = schedule(phases, names)
+    outputs, derived = lowered.results[: len(layer.outputs)], lowered.results[len(layer.outputs) :]
+    forward, backward = schedule([outputs, derived], names)
     return Program(
         arguments=tuple(_argument(tensor, variables[tensor]) for tensor in layer.inputs),
         forward=forward,
-        outputs=tuple(map(variable_of, phases[0])),
+        outputs=tuple(map(variable_of, outputs)),
         upstreams=tuple(variables[upstream] for upstream in upstreams),
         backward=backward,
-        gradients=tuple((variables[tensor], variable_of(lowered.arrays[wanted[tensor]])) for tensor in layer.wrt),
+        gradients=tuple(zip((variables[tensor] for tensor in layer.wrt), map(variable_of, derived), strict=True)),
         sizes=sizes,
         indices=indices,
         requirements=lowered.requirements,
     )
+
+
+def _used_as_subscripts(definitions: Sequence[Expr]) -> list[Tensor]:
+    """Any other integer input, such as a mask, is only ever a real number to the kernel."""
+    nodes = list(subexpressions(*definitions))
+    places = [*(at for node in nodes if isinstance(node, Ref) for at in node.at), *filter(fixes_index, nodes)]
+    return [tensor for tensor in graph(tensors_in(*places)) if tensor.domain.integer]
 
 
 def _argument(tensor: Tensor, variable: Op) -> Argument:

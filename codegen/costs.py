@@ -19,6 +19,7 @@ from derive.ir.statements import Layer
 from derive.ir.walk import graph, subexpressions
 
 TYPICAL_SIZE = 32
+TYPICAL_COUNT = 48  # a first axis counts examples or tokens
 TYPICAL_WIDTH = 128  # a size that many tensors share is the model's width; a rank or a batch has fewer
 TYPICAL_WINDOW = 3
 
@@ -37,7 +38,8 @@ class Costs:
     def __init__(self, layer: Layer) -> None:
         shapes = [tensor.shape for tensor in (*layer.inputs, *layer.outputs)]
         shared = Counter(size for shape in shapes for size in sizes_in(*shape))
-        self._sizes: dict[Expr, int] = {size: TYPICAL_WIDTH for size, count in shared.items() if count > 2}
+        self._sizes: dict[Expr, int] = {size: TYPICAL_COUNT for shape in shapes for size in sizes_in(*shape[:1])}
+        self._sizes |= {size: TYPICAL_WIDTH for size, count in shared.items() if count > 2}
         for index in _window_offsets(layer):
             if not isinstance(index.extent, Const):
                 self._sizes[index.extent] = TYPICAL_WINDOW

@@ -12,12 +12,11 @@ import jinja2
 from codegen.buffers import update_in_place, use_workspace
 from codegen.compiler import compile_layer
 from codegen.costs import Costs
-from codegen.names import Names, where
+from codegen.names import Names, refusal
 from codegen.printing.functions import Function, Functions
 from codegen.printing.targets import TARGETS, Target
 from codegen.program import validate
 from derive.calculus.budget import TooMuchWork
-from derive.errors import InputError
 from derive.ir.statements import Layer, Network
 from derive.ir.walk import graph
 
@@ -45,7 +44,7 @@ def _source(layer: Layer, target: Target, workspace: bool, scoring: Layer | None
         functions = _functions(layer, target, workspace)
         scores = _functions(scoring, target, workspace).plain("scores") if scoring else None
     except (TooMuchWork, OverflowError, RecursionError) as reason:
-        raise InputError(f"{where(layer.outputs[0])}the equations are too large to compile: {reason}") from None
+        raise refusal(layer.outputs[0], f"the equations are too large ({reason})") from None
     forward, backward = functions.forward(), functions.backward()
     printed: list[Function] = [forward, backward, *([scores] if scores else [])]
     return _template(target.name).render(
@@ -65,7 +64,7 @@ def _functions(layer: Layer, target: Target, workspace: bool) -> Functions:
     names, costs = Names(layer.inputs), Costs(layer)
     program = compile_layer(layer, names, costs)
     if target.manages_memory:
-        program = update_in_place(program)
+        program = update_in_place(program, costs)
     if workspace:
         program = use_workspace(program, costs)
     validate(program)

@@ -26,7 +26,7 @@ class Names:
             name = _allowed(python_name(tensor.name))
             if other := owners.get(name):
                 raise InputError(
-                    f"{where(tensor)}the inputs {plain_name(other.name)} and {plain_name(tensor.name)} "
+                    f"{_place(tensor)}the inputs {plain_name(other.name)} and {plain_name(tensor.name)} "
                     f"would both be called {name} in Python; rename one"
                 )
             owners[name] = tensor
@@ -48,9 +48,12 @@ class Names:
         return _allowed(wish) not in self._taken
 
 
-def where(tensor: Tensor) -> str:
-    """The start of a message about a tensor."""
+def _place(tensor: Tensor) -> str:
     return f"{tensor.origin}: " if tensor.origin else ""
+
+
+def refusal(tensor: Tensor, reason: object) -> InputError:
+    return InputError(f"{_place(tensor)}cannot compile {plain_name(tensor.name)}: {reason}")
 
 
 def _allowed(name: str) -> str:

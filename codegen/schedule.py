@@ -13,8 +13,10 @@ from codegen import arrays
 from codegen.arrays import Label, Loop, Op
 from codegen.names import Names
 from codegen.program import Statement
+from derive.ir.names import python_name
+from derive.ir.nodes import Const, Size
 
-LONGEST_NAME = 20
+LONGEST_NAME = 24
 REPEATABLE = ("variable", "number", "zeros", "full", "arange")
 
 # How an unnamed value is called after its operands, and what it is called if that is too long.
@@ -23,7 +25,7 @@ DESCRIPTIONS = {
     "subtract": ("{0}_minus_{1}", "difference"),
     "multiply": ("{0}_{1}", "product"),
     "matmul": ("{0}_{1}", "product"),
-    "einsum": ("{0}_dot_{1}", "dot"),
+    **dict.fromkeys(("einsum", "vecdot"), ("{0}_dot_{1}", "dot")),
     "divide": ("{0}_over_{1}", "ratio"),
     "square": ("{0}_squared", "square"),
     "negative": ("minus_{0}", "opposite"),
@@ -33,7 +35,9 @@ DESCRIPTIONS = {
     "gather": ("{0}_picked", "picked"),
     "count": ("{0}_count", "count"),
     **dict.fromkeys((*arrays.COMPARISONS, "and"), ("{owner}_mask", "mask")),
-    **dict.fromkeys(("where", *arrays.SCATTERS), ("{owner}_part", "part")),
+    "where": ("{1}_masked", "masked"),
+    **dict.fromkeys(arrays.EXTREMA, ("{0}_clipped", "clipped")),
+    **dict.fromkeys(("as_real", "as_integer", "clip", *arrays.SCATTERS), ("{owner}_part", "part")),
 }
 UNCHANGED_IN_NAME = (*arrays.VIEWS, "as_real", "as_integer", "clip")
 
@@ -52,18 +56,24 @@ def variable_of(labelled: Op) -> Op:
 def new_variable(value: Op, owner: Op, names: Names) -> Op:
     """A variable for a part of the owner's value, with a name that says what it holds."""
     owner_name = str(owner.detail).rstrip("_")
+    core = arrays.viewed(value)[-1]
+    role = "view" if core.name == "variable" else DESCRIPTIONS.get(core.name, ("", core.name))[1]
     wish = _description(value, owner_name)
-    if wish is None or len(wish) > LONGEST_NAME or not names.is_free(wish) or "_" not in wish:
-        core = next(node for node in (*arrays.viewed(value), value) if node.name not in arrays.VIEWS)
-        wish = f"{owner_name}_{DESCRIPTIONS.get(core.name, ('', 'part'))[1]}"
+    if wish is None or len(wish) > LONGEST_NAME or not names.is_free(wish):
+        wish = f"{str(core.detail).rstrip('_') if core.name == 'variable' else owner_name}_{role}"
     return arrays.variable(names.new(wish), value.shape, value.kind)
 
 
 def _description(value: Op, owner: str) -> str | None:
-    if value.name == "variable":
-        return str(value.detail).rstrip("_")
-    if value.name in UNCHANGED_IN_NAME:
-        return _description(value.args[0], owner)
+    match value:
+        case Op(name="variable"):
+            return str(value.detail).rstrip("_")
+        case Op(detail=Size(name=name)):
+            return python_name(name)
+        case Op(detail=Const(value=constant)):
+            return {1: "one", 2: "two"}.get(int(constant)) if constant.denominator == 1 else None
+        case Op(name=name) if name in UNCHANGED_IN_NAME:
+            return _description(value.args[0], owner)
     pattern = DESCRIPTIONS.get(value.name, (f"{value.name}_{{0}}",))[0]
     operands = [_description(arg, owner) for arg in value.args]
     needed = [operand for position, operand in enumerate(operands) if f"{{{position}}}" in pattern]
@@ -79,13 +89,17 @@ class _Scheduler:
 
     def statements_for(self, results: Sequence[Op]) -> tuple[Statement, ...]:
         statements: list[Statement] = []
-        for node in arrays.nodes(*results):
+        for node in arrays.nodes(*sorted(results, key=self._depth)):
             if isinstance(node.detail, Label) and node not in self._variables:
                 self._variables[node] = target = variable_of(node)
                 self._assign(target, node.args[0], target)
                 (first, *others), self._pending = self._pending, []
                 statements += [Statement(*first, node.detail.equation), *(Statement(*other) for other in others)]
         return tuple(statements)
+
+    def _depth(self, result: Op) -> int:
+        """A result is computed as soon as it can be, while its operands are still in the cache."""
+        return sum(node.name == "labelled" and node not in self._variables for node in arrays.nodes(result))
 
     def _assign(self, target: Op, node: Op, owner: Op) -> None:
         if node in self._variables:
@@ -131,7 +145,9 @@ class _Scheduler:
 
 
 def _is_repeatable(node: Op) -> bool:
-    """Whether writing it twice costs nothing. A reshape of a rearranged view may copy."""
+    """Whether writing it twice costs next to nothing. A reshape of a rearranged view may copy."""
+    if all(arg.name in ("variable", "labelled", "number") and not arg.shape for arg in node.args):
+        return node.name != "labelled"
     may_copy = node.name == "reshape" and node.args[0].name in arrays.VIEWS
     return node.name in REPEATABLE or (node.name in arrays.VIEWS and not may_copy)
 

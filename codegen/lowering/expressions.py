@@ -17,11 +17,10 @@ from codegen.lowering import functions
 from codegen.lowering.products import Factor, multiply
 from codegen.lowering.references import References, Scatter, find_scatter, source_layout
 from codegen.lowering.running import find_running_sum
-from codegen.lowering.values import Axes, Unsupported, Value, in_order, joint_axes, merged
+from codegen.lowering.values import Axes, Value, in_order, joint_axes, merged
 from codegen.signs import is_positive
 from codegen.sizes import as_quotient, is_static
-from derive.ir.build import ONE, ZERO, add, factors_of, mul, neg, power
-from derive.ir.names import plain_name
+from derive.ir.build import ONE, ZERO, add, factors_of, lift, mul, neg, power
 from derive.ir.nodes import (
     Add,
     Array,
@@ -38,7 +37,6 @@ from derive.ir.nodes import (
     Ref,
     Sum,
     Tensor,
-    Unknown,
     free_indices,
 )
 from derive.ir.printing import is_negative
@@ -82,10 +80,14 @@ class Lowering:
                 return self._add(node, guards)
             case Mul() | Sum() | Guard() if scatter := find_scatter(node):
                 return self._scatter(scatter, in_order(node.free, self.preferred), None, guards)
-            case Mul():
-                return self._product(node.factors, (), guards)
             case Sum() if running := find_running_sum(node):
                 return running.over(self.value(running.term, _outside(guards, node)))
+            case Mul(factors=factors):
+                match [factor for factor in factors if not is_static(factor)]:
+                    case [Sum() as inner] if not find_running_sum(inner):  # the scale may then meet a small operand
+                        scaled = (*filter(is_static, factors), *factors_of(inner.body))
+                        return self._product(scaled, inner.indices, _outside(guards, inner))
+                return self._product(factors, (), guards)
             case Sum():
                 return self._product(factors_of(node.body), node.indices, _outside(guards, node))
             case Guard():
@@ -101,9 +103,7 @@ class Lowering:
             case Inverse():
                 inverse = self._linear_algebra("inverse", node.matrix, guards)
                 return self.references.read(inverse.array, (*inverse.axes[:-2], node.row, node.column), guards)
-            case Unknown():
-                raise Unsupported(f"the function {plain_name(node.name)} is never defined")
-        raise Unsupported("it is defined by a derivative; write that out, or leave it out of the forward equations")
+        raise TypeError(f"no rule to lower {type(node).__name__}")
 
     def _entrywise(self, build: Callable[..., Op], *values: Value) -> Value:
         axes = joint_axes(values, self.preferred)
@@ -150,6 +150,8 @@ class Lowering:
         inner = (*guards, *own)
         masks = [condition for condition in own if not any(self._vanishes(factor, condition) for factor in varying)]
         operands = [Factor(self._mask(group, inner)) for group in _nested_groups(masks)]
+        if over and len(varying) == 1 and isinstance(square := varying[0], Pow) and square.exponent is lift(2):
+            varying = [square.base, square.base]  # a dot product needs no array of squares
         operands += [self._factor(factor, inner, factors, over) for factor in varying]
         present = [index for operand in operands for index in operand.value.axes]
         scale = mul(*filter(is_static, factors), *(index.extent for index in over if index not in present))

@@ -10,9 +10,7 @@ from codegen.arrays import Label, Op
 from codegen.costs import Costs
 from codegen.lowering.expressions import Lowering
 from codegen.lowering.values import Unsupported
-from codegen.names import Names, where
-from derive.errors import InputError
-from derive.ir.names import plain_name
+from codegen.names import Names, refusal
 from derive.ir.nodes import Guard, Ref, Tensor
 from derive.ir.text import ASCII, equation
 from derive.ir.walk import graph
@@ -20,7 +18,7 @@ from derive.ir.walk import graph
 
 @dataclass(frozen=True)
 class Lowered:
-    arrays: dict[Tensor, Op]
+    results: tuple[Op, ...]
     requirements: tuple[Guard, ...]  # what the sizes must satisfy
 
 
@@ -36,13 +34,13 @@ def lower(results: Sequence[Tensor], arguments: Mapping[Tensor, Op], names: Name
         try:
             array = lowering.array(tensor.definition.body, tensor.definition.indices)
         except Unsupported as reason:
-            raise InputError(f"{where(tensor)}cannot compile {plain_name(tensor.name)}: {reason}") from None
+            raise refusal(tensor, reason) from None
         if array.name == "transpose" and isinstance(tensor.definition.body, Ref):
             array = arrays.copy(array)  # a change of layout is all that such a definition is for
         if tensor in results:
             array = _own(arrays.as_real(array), claimed)
         lowered[tensor] = arrays.labelled(array, Label(spelled[tensor], equation(tensor, ASCII, spelled)))
-    return Lowered(lowered, tuple(dict.fromkeys(lowering.requirements)))
+    return Lowered(tuple(lowered[result] for result in results), tuple(dict.fromkeys(lowering.requirements)))
 
 
 def _own(array: Op, claimed: set[Op]) -> Op:

@@ -101,6 +101,8 @@ def _dot(left: Value, right: Value, over: Axes, preferred: Axes) -> Value:
     """Products that are summed at once, with no array in between."""
     union = tuple(dict.fromkeys((*left.axes, *right.axes)))
     axes = in_order((index for index in union if index not in over), preferred)
+    if len(over) == 1 and left.axes == right.axes == (*axes, *over):
+        return Value(Op("vecdot", (left.array, right.array), extents(axes)), axes)
     letters: dict[Index, str] = {}
     for index in union:
         wishes = python_name(index.name)[0] + string.ascii_letters

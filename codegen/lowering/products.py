@@ -30,14 +30,16 @@ def multiply(scale: Expr, factors: Sequence[Factor], over: Axes, preferred: Axes
     if not factors:
         return Value(arrays.number(scale))
     remaining = [_sum_own_axes(at, factors, over) for at in range(len(factors))]
-    if not over:
-        smallest = min(range(len(remaining)), key=lambda at: _burden(remaining[at], costs))
+    smallest = min(range(len(remaining)), key=lambda at: _burden(remaining[at], costs))
+    result_size = costs.volume(index for factor in remaining for index in factor.value.without(over))
+    if not over or costs.volume(remaining[smallest].value.axes) < result_size:
         remaining[smallest], scale = _scaled(scale, remaining[smallest]), ONE
     while len(remaining) > 1:
         step = costs.next_step([factor.value.axes for factor in remaining], over)
         left, right = remaining[step.first], remaining.pop(step.second)
         if closed := left.value.without(step.kept):
-            result = Factor(contract(left.multiplier(), right.multiplier(), closed, preferred, costs))
+            layout = preferred if len(remaining) == 1 else ()  # a step that ignores its use can be shared
+            result = Factor(contract(left.multiplier(), right.multiplier(), closed, layout, costs))
         else:
             result = _entrywise_product(left, right, preferred)
         remaining[step.first] = result

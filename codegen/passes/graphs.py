@@ -29,6 +29,14 @@ def rewrite_bodies(roots: Sequence[Tensor], rule: Callable[[Expr], Expr]) -> Roo
     return rewrite_graph(roots, lambda tensor, _: with_body(tensor, rule(body_of(tensor))))
 
 
+def rewrite_backward(roots: Roots, outputs: int, rule: Callable[[Expr], Expr]) -> Roots:
+    """Apply the rule to every node, except in what the first roots, the layer's outputs, are defined from."""
+    forward = graph(roots[:outputs])
+    return rewrite_graph(
+        roots, lambda tensor, old: tensor if old in forward else with_body(tensor, rewrite(body_of(tensor), rule))
+    )
+
+
 def body_of(tensor: Tensor) -> Expr:
     assert tensor.definition, f"{tensor.name} is an input"
     return tensor.definition.body

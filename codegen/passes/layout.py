@@ -28,9 +28,7 @@ def batch_last(roots: Roots) -> Roots:
     if not batches:
         return roots
     maps = [tensor for tensor in tensors if len(tensor.shape) > 2 and tensor.shape[0] is batches[0]]
-    moved = {
-        read.tensor: _moved_argument(read) for read in reads if read.tensor in maps and not read.tensor.definition
-    }
+    moved = {read.tensor: _moved_argument(read) for read in reads if read.tensor in maps and not read.tensor.definition}
     kept: dict[Tensor, Tensor] = {}
 
     def retarget(node: Expr) -> Expr:
@@ -63,7 +61,10 @@ def _has_short_rows(read: Ref) -> bool:
 def _moved_argument(read: Ref) -> Tensor:
     """Its indices take their letters from the read."""
     letters = [subscript.free[0].name if subscript.free else "i" for subscript in read.at]
-    indices = tuple(Index(letter, extent, axis) for axis, (letter, extent) in enumerate(zip(letters, read.tensor.shape, strict=True)))
+    indices = tuple(
+        Index(letter, extent, axis)
+        for axis, (letter, extent) in enumerate(zip(letters, read.tensor.shape, strict=True))
+    )
     name = rf"{python_name(read.tensor.name)}_{{\text{{batch\_last}}}}"
     return define(name, _rotated(indices), Ref(read.tensor, indices), read.tensor.origin)
 

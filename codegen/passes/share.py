@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from codegen.passes.algebra import collect_powers
-from codegen.passes.graphs import Roots, body_of, rewrite_graph, with_body
+from codegen.passes.graphs import Roots, body_of, rewrite_backward, rewrite_graph, with_body
 from derive.calculus.matching import instance, recognise
 from derive.ir.build import add, factors_of, mul
 from derive.ir.nodes import Add, Call, Const, Expr, Guard, Index, Mul, Ref, Sum, Tensor
@@ -54,8 +54,8 @@ def _without_repeated_guards(node: Expr) -> Expr:
     return mul(*(factor for factor in node.factors if factor in values or factor not in applied))
 
 
-def assume(roots: Roots, conditions: Sequence[Condition], spared: Collection[Tensor]) -> Roots:
-    """Replace each sum whose value a condition states, such as Σ_j y_j = 1, in all but the spared tensors."""
+def assume(roots: Roots, outputs: int, conditions: Sequence[Condition]) -> Roots:
+    """Replace each sum whose value a condition states, such as Σ_j y_j = 1, in the backward pass."""
     facts = [
         (formula, value)
         for condition in conditions
@@ -70,7 +70,4 @@ def assume(roots: Roots, conditions: Sequence[Condition], spared: Collection[Ten
                 return substitute(value, names)
         return node
 
-    def rule(tensor: Tensor, original: Tensor) -> Tensor:
-        return tensor if original in spared else with_body(tensor, rewrite(body_of(tensor), use_facts))
-
-    return rewrite_graph(roots, rule)
+    return rewrite_backward(roots, outputs, use_facts)

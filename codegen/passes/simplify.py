@@ -11,15 +11,19 @@ from codegen.costs import Costs
 from codegen.passes.algebra import collect_powers, collect_terms, pull_common_factors
 from codegen.passes.deltas import eliminate_delta, fixes_index, sum_over_taps
 from codegen.passes.graphs import Roots, rewrite_bodies
-from derive.ir.build import add, factors_of, fresh, mul, total
-from derive.ir.nodes import Add, Expr, Mul, Pow, Sum, free_indices
-from derive.ir.walk import rebuild, rewrite, substitute
+from derive.ir.build import ZERO, add, factors_of, fresh, mul, total
+from derive.ir.nodes import Add, Expr, Mul, Pow, Ref, Sum, free_indices
+from derive.ir.walk import rebuild, rewrite, substitute, unfold
 
 MAX_EXPANSIONS = 200  # brackets tried in one definition; the rest stay closed, which costs speed alone
 
 
 def simplify(roots: Roots, costs: Costs) -> Roots:
-    return rewrite_bodies(roots, lambda body: _Simplifier(costs).simplified(body))
+    return rewrite_bodies(roots, lambda body: simplified(body, costs))
+
+
+def simplified(expression: Expr, costs: Costs) -> Expr:
+    return _Simplifier(costs).simplified(expression)
 
 
 def factor_out(roots: Roots) -> Roots:
@@ -43,7 +47,14 @@ class _Simplifier:
         if isinstance(node, Mul | Pow):
             return collect_powers(node)
         if isinstance(node, Sum):
-            for rule in (eliminate_delta, _pull_out_constants, _merge_inner_sum, sum_over_taps, self._multiply_out):
+            for rule in (
+                eliminate_delta,
+                _pull_out_constants,
+                _merge_inner_sum,
+                sum_over_taps,
+                self._multiply_out,
+                self._cancel,
+            ):
                 if (changed := rule(node)) is not node:
                     return self.simplified(changed)
         return node
@@ -60,6 +71,17 @@ class _Simplifier:
                     if sparse or self._costs.work(self.simplified(opened)) < self._costs.work(node):
                         return opened
         return node
+
+    def _cancel(self, node: Sum) -> Expr:
+        """Deviations from a mean add up to zero."""
+        bracket = unfold(node.body) if isinstance(node.body, Ref) else node.body
+        if not isinstance(bracket, Add) or len(bracket.terms) != 2:
+            return node
+        varying, constant = sorted(bracket.terms, key=lambda term: -len(term.free))
+        if not isinstance(varying, Ref) or any(index in constant.free for index in node.indices):
+            return node
+        mean = mul(*(unfold(factor) if isinstance(factor, Ref) else factor for factor in factors_of(constant)))
+        return ZERO if self.simplified(add(*(total(node.indices, term) for term in (varying, mean)))) is ZERO else node
 
 
 def _pull_out_constants(node: Sum) -> Expr:

@@ -1,4 +1,4 @@
-"""Textbook formulas become formulas that cannot overflow. It runs before the reverse sweep, so the gradients inherit it.
+"""Textbook formulas become formulas that cannot overflow. The gradients, derived afterwards, inherit that.
 
 There is one idea. A value built from exponentials is carried as weight · exp(exponent), with a moderate weight.
 Logarithms and quotients then work on the exponents, and a sum of exponentials turns into softplus or log-sum-exp.
@@ -14,7 +14,7 @@ from functools import reduce
 from codegen.passes.algebra import collect_terms
 from codegen.passes.graphs import Roots, name_after, named, rewrite_bodies
 from codegen.signs import is_nonnegative, is_positive
-from derive.ir.build import ONE, ZERO, add, call, div, factors_of, guard, mul, neg, power, sub, terms_of, total
+from derive.ir.build import ONE, ZERO, add, call, div, factors_of, guard, lift, mul, neg, power, sub, terms_of, total
 from derive.ir.nodes import Add, Call, Const, Det, Expr, Guard, Mul, Pow, Reduce, Ref, Sum
 from derive.ir.printing import is_negative
 from derive.ir.walk import rebuild, subexpressions, unfold
@@ -76,7 +76,7 @@ class _Stabilizer:
         damped = len({scaled.is_bounded for scaled in parts.values()}) == 2
         merged = self.scaled(product)
         if merged and (risky_power or damped):
-            return mul(merged.weight, _exponential(merged.exponent))
+            return mul(merged.weight, _exponential(_capped_where_unweighted(merged)))
         return _zero_times_log(product)
 
     def scaled(self, node: Expr) -> Scaled | None:
@@ -153,6 +153,17 @@ def _shifted(part: Scaled, shift: Expr) -> Expr:
     if _if_weighted(part) is not part.exponent:
         exponent = call("min", exponent, EXPONENT_CAP)
     return mul(part.weight, call("exp", exponent))
+
+
+def _capped_where_unweighted(part: Scaled) -> Expr:
+    """The numerator of a weighted softmax: an entry of weight zero may lie far above the shift."""
+    weight = mul(*(factor for factor in factors_of(part.weight) if not isinstance(factor, Pow | Guard | Const)))
+    shifts = [_seen_through(neg(term)) for term in terms_of(part.exponent)]
+    if weight is ONE or not any(
+        isinstance(shift, Call) and lift(-FAR_BELOW) in subexpressions(shift) for shift in shifts
+    ):
+        return part.exponent
+    return sub(part.exponent, mul(guard("==", weight, 0), call("max", 0, sub(part.exponent, EXPONENT_CAP))))
 
 
 def _log_add_exp(left: Expr, right: Expr) -> Expr:

@@ -78,6 +78,13 @@ class Numbers:
         return self._quotient(value)
 
     def _sum(self, value: Expr) -> Code:
+        """⌊(H + R)/2⌋ − R + 1 is written as (H − R) // 2 + 1."""
+        terms = terms_of(value)
+        floor = next((term for term in terms if isinstance(term, Call) and term.function == "floor"), None)
+        taken = [term for term in terms if is_negative(term) and is_integer(term)]
+        if floor and taken:
+            rest = (term for term in terms if term not in (floor, *taken))
+            return self._code(add(call("floor", add(*floor.args, *taken)), *rest))
         first, *others = sorted(terms_of(value), key=lambda term: (isinstance(term, Const), is_negative(term)))
         code = self._code(first)
         for term in others:

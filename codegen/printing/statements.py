@@ -12,7 +12,6 @@ from codegen.printing.operations import OPERATORS, Operations
 from codegen.program import Statement, written_over
 from codegen.schedule import new_variable
 
-COMFORTABLE_WIDTH = 100
 SHORTEST_PART = 24  # characters; naming less than this would not shorten the line
 COMMUTATIVE = ("add", "multiply")
 
@@ -32,7 +31,7 @@ class Statements:
     def _fitted(self, target: Op, value: Op, owner: Op) -> Iterator[str]:
         lines = self._statement(target, value)
         longest = max(map(len, lines))
-        part = self._part(value) if longest > COMFORTABLE_WIDTH else None
+        part = self._part(value) if longest > WIDTH else None
         if part is None:
             yield from (line if len(line) <= WIDTH else f"{line}  # noqa: E501  # fmt: skip" for line in lines)
             return
@@ -66,9 +65,8 @@ class Statements:
         return [self._text(value)]
 
     def _accumulated(self, place: str, amount: Op) -> str:
-        if amount.name == "negative":
-            return f"{place} -= {self._text(amount.args[0])}"
-        return f"{place} += {self._text(amount)}"
+        opposite = _without_sign(amount)
+        return f"{place} -= {self._text(opposite)}" if opposite else f"{place} += {self._text(amount)}"
 
     def _loop(self, scatter: Op, loop: Loop) -> list[str]:
         operations, whole = self._operations, self._operations.numbers.whole
@@ -79,6 +77,13 @@ class Statements:
 
     def _text(self, op: Op) -> str:
         return self._operations.code(op).text
+
+
+def _without_sign(value: Op) -> Op | None:
+    """a / b, for −a / b."""
+    if value.name in ("multiply", "divide") and (first := _without_sign(value.args[0])):
+        return value.over([first, value.args[1]])
+    return value.args[0] if value.name == "negative" else None
 
 
 def _without_destination(node: Op) -> Op | None:

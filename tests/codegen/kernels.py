@@ -40,7 +40,9 @@ def arguments_at(point, layer, module):
     }
     code = getattr(module.forward, "__wrapped__", module.forward).__code__
     keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
-    return arguments | {python_name(size.name): n for size, n in point.sizes.items() if python_name(size.name) in keywords}
+    return arguments | {
+        python_name(size.name): n for size, n in point.sizes.items() if python_name(size.name) in keywords
+    }
 
 
 def as_tuple(result):
@@ -55,9 +57,10 @@ def run(module, arguments, upstreams, **options):
         return as_tuple(result), module.backward(saved, upstreams[0] if len(upstreams) == 1 else upstreams, **options)
 
 
-def check_layer(layer, module=None, seed=0, sizes=None):
+def check_layer(layer, module=None, seed=0, sizes=None, scale=1):
     module = module or compiled(layer)
     point = sample([*layer.outputs, *layer.inputs], layer.conditions, seed, sizes)
+    point = point.but(inputs={t: values * scale if t in layer.wrt else values for t, values in point.inputs.items()})
     arguments = arguments_at(point, layer, module)
     chance = np.random.default_rng(seed)
     upstreams = tuple(frozen(chance.normal(size=point.shape(output))) for output in layer.outputs)
@@ -95,7 +98,10 @@ def check_ownership(results, given):
 
 
 def check_float32(module, arguments, upstreams):
-    narrow = {name: frozen(value, np.float32) if np.ndim(value) or not isinstance(value, int) else value for name, value in arguments.items()}
+    narrow = {
+        name: frozen(value, np.float32) if np.ndim(value) or not isinstance(value, int) else value
+        for name, value in arguments.items()
+    }
     with np.errstate(all="ignore"):
         outputs, gradients = run(module, narrow, tuple(frozen(upstream, np.float32) for upstream in upstreams))
     assert {result.dtype for result in (*outputs, *gradients.values())} == {np.dtype(np.float32)}

@@ -76,7 +76,11 @@ grouped = Tensor("u", (N, mul(G, K)))
 keep("group_mean", [i, g], div(total([k], ref(grouped, i, add(mul(g, K), k))), K))
 
 # Windows
-keep("same_padding", [i, m], total([s], mul(inside(add(i, s, -1), N), ref(Tensor("f", (lift(3), M)), s, m), ref(X, add(i, s, -1), m))))
+keep(
+    "same_padding",
+    [i, m],
+    total([s], mul(inside(add(i, s, -1), N), ref(Tensor("f", (lift(3), M)), s, m), ref(X, add(i, s, -1), m))),
+)
 keep("true_convolution", [i], total([k], mul(guard("<=", k, i), ref(w, k), ref(x, sub(i, k)))))
 p = Index("p", floor(N, 2))
 keep("average_pool", [p, m], div(total([r], ref(X, add(mul(2, p), r), m)), 2))
@@ -85,11 +89,18 @@ p = Index("p", add(floor(sub(N, K), G), 1))
 keep("any_stride", [p], total([k], mul(ref(w, k), ref(x, add(mul(G, p), k)))), guard("<=", K, N))
 p = Index("p", add(mul(2, sub(N, 1)), K))
 keep("transposed_convolution", [p], total([i, k], mul(guard("==", p, add(mul(2, i), k)), ref(x, i), ref(w, k))))
-keep("transposed_by_subscript", [p], total([i], mul(inside(sub(p, mul(2, i)), K), ref(x, i), ref(w, sub(p, mul(2, i))))))
+keep(
+    "transposed_by_subscript", [p], total([i], mul(inside(sub(p, mul(2, i)), K), ref(x, i), ref(w, sub(p, mul(2, i)))))
+)
 p = Index("p", sub(N, 2))
 channels_last = mul(ref(Tensor("F", (lift(3), M, K)), s, m, k), ref(X, add(p, s), m))
 keep("channels_last", [p, k], total([s, m], channels_last), guard("<=", 3, N))
-keep("three_offsets", [p], total([r, Index("q", lift(2))], power(ref(x, add(p, r, Index("q", lift(2)))), 2)), guard("<=", 3, N))
+keep(
+    "three_offsets",
+    [p],
+    total([r, Index("q", lift(2))], power(ref(x, add(p, r, Index("q", lift(2)))), 2)),
+    guard("<=", 3, N),
+)
 
 # Reductions and matrices
 keep("prefix_sum", [i, m], total([j], mul(guard("<=", j, i), ref(X, j, m))))
@@ -110,7 +121,11 @@ keep("stacked_log_det", [m], log(Det(Array((i, j), add(mul(ref(X, i, m), ref(X, 
 # Cases
 keep("elu", [i, m], add(mul(guard("<", 0, row(m)), row(m)), mul(guard("<=", row(m), 0), scale, sub(exp(row(m)), 1))))
 keep("guarded_root", [i], mul(guard("<", 0, ref(x, i)), add(sqrt(ref(x, i)), div(1, ref(x, i)), log(ref(x, i)))))
-keep("hinge", [], total([i, m], mul(guard("!=", m, ref(labels, i)), call("max", 0, add(sub(row(m), row(ref(labels, i))), 1)))))
+keep(
+    "hinge",
+    [],
+    total([i, m], mul(guard("!=", m, ref(labels, i)), call("max", 0, add(sub(row(m), row(ref(labels, i))), 1)))),
+)
 keep("dropout", [i, m], div(mul(ref(mask, i, m), row(m)), sub(1, Fraction(1, 10))))
 
 # These stay finite for logits of any size.
