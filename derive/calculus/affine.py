@@ -122,7 +122,7 @@ def solution(zero: Form, index: Index) -> Expr | None:
 
 def expression_of(whole: Form) -> Expr:
     """Equal forms give the same expression: positive terms first, and the longer products among them."""
-    terms = sorted(whole, key=lambda term: (whole[term] < 0, -len(term), -abs(whole[term]), *map(fingerprint, term)))
+    terms = sorted(whole, key=lambda term: (whole[term] < 0, -len(term), -(whole[term] ** 2), *map(fingerprint, term)))
     return add(*(mul(whole[term], *term) for term in terms))
 
 

@@ -1,11 +1,11 @@
-"""Going under a binder, such as a sum, without confusing its indices with those outside."""
+"""Indices in expressions: going under a binder without confusing them, and finding the subscripts of a node."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
 from derive.ir.build import fresh
-from derive.ir.nodes import Expr, Index
+from derive.ir.nodes import Expr, Index, Inverse, Ref, Unknown
 from derive.ir.walk import rewrite, substitute
 
 
@@ -21,3 +21,15 @@ def apart(binder: Expr, scope: Collection[Index]) -> tuple[tuple[Index, ...], li
 def replaced(root: Expr, values: Mapping[Expr, Expr]) -> Expr:
     """Replace whole nodes. No binder in the root may bind an index that is free in one of them, or in its value."""
     return rewrite(root, lambda node: values.get(node, node))
+
+
+def axes(node: Expr) -> list[tuple[Expr, Expr]]:
+    """The subscripts with which a node picks an entry, each with the extent of its axis. They are its last children."""
+    match node:
+        case Ref():
+            return list(zip(node.at, node.tensor.shape, strict=True))
+        case Inverse():
+            return list(zip((node.row, node.column), node.matrix.shape, strict=True))
+        case Unknown():
+            return [axis for position, entry in node.by for axis in zip(entry, node.args[position].shape, strict=True)]
+    return []

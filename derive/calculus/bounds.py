@@ -21,9 +21,11 @@ from derive.calculus.affine import (
     difference,
     expression_of,
     form,
+    is_floor,
     product,
     without,
 )
+from derive.calculus.fingerprints import fingerprint
 from derive.ir.build import ONE, ZERO, guard, mul, neg, negated
 from derive.ir.nodes import Call, Const, Expr, Guard, Index, Ref, Size
 from derive.ir.validate import is_integer
@@ -72,6 +74,29 @@ def needed(guards: Sequence[Guard], given: Sequence[Guard] = ()) -> tuple[Guard,
 
 @lru_cache(maxsize=1 << 14)
 def impossible(guards: tuple[Guard, ...]) -> bool:
+    """Whether the guards cannot all hold. Those that have nothing to do with each other are judged apart."""
+    groups: list[tuple[frozenset[Expr], list[Guard]]] = []
+    for condition in guards:
+        subjects, members = _subjects(condition), [condition]
+        for group in [group for group in groups if group[0] & subjects]:
+            groups.remove(group)
+            subjects, members = subjects | group[0], members + group[1]
+        groups.append((subjects, members))
+    return any(_conflicting(tuple(sorted(set(members), key=fingerprint))) for _, members in groups)
+
+
+@lru_cache(maxsize=1 << 12)
+def _subjects(condition: Guard) -> frozenset[Expr]:
+    """The atoms of a guard, and those of their bounds."""
+    terms = list(difference(condition.right, condition.left))
+    for term in terms:
+        related = [*((atom,) for atom in term), *(other for row in _bounds(term) for other in row.form)]
+        terms += {other: None for other in related if other not in terms}
+    return frozenset(atom for term in terms for atom in term)
+
+
+@lru_cache(maxsize=1 << 14)
+def _conflicting(guards: tuple[Guard, ...]) -> bool:
     rows: list[Row] = []
     choices: list[tuple[Row, Row]] = []
     for condition in guards:
@@ -84,7 +109,7 @@ def impossible(guards: tuple[Guard, ...]) -> bool:
     rows += [bound for row in stated for bound in _scaled_ranges(row.form)]
     terms = list({term: None for row in (*stated, *rows) for term in row.form if term})
     for term in terms:  # the list grows, as the bounds of one term bring in others
-        facts = list(_bounds(term))
+        facts = _bounds(term)
         rows += facts
         terms += {other: None for row in facts for other in row.form if other and other not in terms}
         if len(term) == 1 and isinstance(atom := term[0], Call) and atom.function in ("max", "min", "abs"):
@@ -105,14 +130,20 @@ def _margins(extreme: Call) -> Iterator[Form]:
         yield difference(operand, extreme) if extreme.function == "min" else difference(extreme, operand)
 
 
-def _bounds(term: Term) -> Iterator[Row]:
+@lru_cache(maxsize=1 << 12)
+def _bounds(term: Term) -> tuple[Row, ...]:
     """What the meaning of its atoms says about a term."""
-    if len(term) > 1:
-        if all(isinstance(atom, Size | Index) for atom in term):
-            yield Row({term: 1})
-            yield from (Row({term: 1, without(term, atom): -1}) for atom in term if isinstance(atom, Size))
-        return
-    match atom := term[0]:
+    if len(term) < 2:
+        return tuple(row for atom in term for row in _atom_bounds(atom))
+    rows = [row for floor in filter(is_floor, term) for row in _atom_bounds(floor)]
+    if all(isinstance(atom, Size | Index) for atom in term):
+        rows += [Row({term: 1}), *(Row({term: 1, without(term, atom): -1}) for atom in term if isinstance(atom, Size))]
+    return tuple(rows)
+
+
+def _atom_bounds(atom: Expr) -> Iterator[Row]:
+    term = (atom,)
+    match atom:
         case Size():
             yield Row({term: 1, (): -1})
         case Index():
@@ -130,16 +161,22 @@ def _bounds(term: Term) -> Iterator[Row]:
         case Call(function="max" | "min" | "abs"):
             yield from map(Row, _margins(atom))
         case Call(function="floor"):
-            numerator, divisor = as_quotient(form(atom.args[0]))
-            remainder = combined(numerator, product(divisor, {term: 1}), -1)
-            yield from (Row(remainder), Row(combined(divisor, remainder, -1), True))
-            if all(isinstance(part, Size | Index) for part in atoms_of(numerator)) and min(numerator.values()) > 0:
-                yield Row({term: 1})
-            if atoms_of(divisor):  # ⌊e/c⌋ < n if e < c·n, which is not linear: try the n that the range of e suggests
-                for index in atom.free:
-                    limit = expression_of(coefficient(form(index.extent), expression_of(divisor)))
-                    if holds(guard("<", expression_of(numerator), mul(limit, expression_of(divisor)))):
-                        yield Row(difference(limit, atom), True)
+            yield from _floor_bounds(atom)
+
+
+def _floor_bounds(floor: Call) -> Iterator[Row]:
+    dividend, divisor = as_quotient(form(floor.args[0]))
+    remainder = combined(dividend, product(divisor, {(floor,): 1}), -1)
+    yield from (Row(remainder), Row(combined(divisor, remainder, -1), True))
+    if not atoms_of(divisor):
+        return
+    # Division by a size is not linear. ⌊e/c⌋ < n if e < c·n, so try the n that the extents in e suggest.
+    size, whole = expression_of(divisor), expression_of(dividend)
+    if holds(guard("<=", 0, whole)):
+        yield Row({(floor,): 1})
+    for limit in (expression_of(coefficient(form(index.extent), size)) for index in floor.free):
+        if is_integer(limit) and holds(guard("<", whole, mul(limit, size))):
+            yield Row(difference(limit, floor), True)
 
 
 def _scaled_ranges(whole: Form) -> Iterator[Row]:
@@ -165,7 +202,7 @@ def _contradictory(rows: Iterable[Row]) -> bool:
             for term, value in row.form.items():
                 if term:
                     signs.setdefault(term, ([], []))[value < 0].append(row)
-        term = min(signs, key=lambda term: len(signs[term][0]) * len(signs[term][1]))
+        term = min(signs, key=lambda term: _cost(term, *signs[term]))
         lower, upper = signs[term]
         if len(lower) * len(upper) > MAX_ROWS:
             return False
@@ -176,6 +213,12 @@ def _contradictory(rows: Iterable[Row]) -> bool:
         )
         pending = None if joined is None else [row for row in pending if term not in row.form] + joined
     return pending is None
+
+
+def _cost(term: Term, lower: Sequence[Row], upper: Sequence[Row]) -> tuple[bool, int]:
+    """Eliminating an integer loses nothing if it has coefficient 1 in all its lower bounds, or all its upper ones."""
+    exact = any(all(row.form[term] in (1, -1) for row in rows) for rows in (lower, upper))
+    return not exact, len(lower) * len(upper)
 
 
 def _tightened(rows: Iterable[Row]) -> list[Row] | None:
@@ -192,10 +235,11 @@ def _tightened(rows: Iterable[Row]) -> list[Row] | None:
                 return None
             continue
         if all(map(_is_whole_term, slopes)):
-            scale = math.lcm(*(value.denominator for value in whole.values()))
-            divisor = math.gcd(*(int(value * scale) for value in slopes.values()))
-            whole = {term: value * scale // divisor for term, value in slopes.items()}
-            whole[()], strict = (constant * scale - strict) // divisor, False
+            scale = math.lcm(*[value.denominator for value in whole.values()])
+            divisor = math.gcd(*[int(value * scale) for value in slopes.values()])
+            if strict or scale != divisor or divisor != 1:
+                whole = {term: value * scale // divisor for term, value in slopes.items()}
+                whole[()], strict = (constant * scale - strict) // divisor, False
         distinct[frozenset(whole.items()), strict] = Row(whole, strict)
     return list(distinct.values())
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from derive.calculus.binders import apart
+from derive.calculus.binders import apart, axes
 from derive.calculus.bounds import holds, within
 from derive.calculus.signs import ACCEPTED, Known, signs, takes_no_value_often
 from derive.ir.build import ZERO, call, factors_of, guard, mul, negated, sub, total
@@ -48,10 +48,8 @@ def needs(node: Expr, known: Known, guards: tuple[Guard, ...] = ()) -> tuple[Nee
 
 
 def _own_needs(node: Expr, known: Known, guards: tuple[Guard, ...]) -> Iterator[Need]:
+    yield from (Need(guards, limit) for axis in axes(node) for limit in within(*axis))
     match node:
-        case Ref():
-            for subscript, extent in zip(node.at, node.tensor.shape, strict=True):
-                yield from (Need(guards, limit) for limit in within(subscript, extent))
         case Pow(base=base, exponent=exponent):
             if (negative := guard("<", exponent, 0)) is not ZERO:
                 yield from _nonzero(base, _and(guards, negative))
@@ -67,8 +65,6 @@ def _own_needs(node: Expr, known: Known, guards: tuple[Guard, ...]) -> Iterator[
             yield from _nonzero(call("cos", node.args[0]), guards)
         case Inverse():
             yield from _nonzero(Det(node.matrix), guards)
-            for subscript, extent in zip((node.row, node.column), node.matrix.shape, strict=True):
-                yield from (Need(guards, limit) for limit in within(subscript, extent))
         case Reduce(op="max" | "logsumexp") if node.guards:
             yield Need(guards, guard("<", 0, total(node.indices, mul(*node.guards))))
 

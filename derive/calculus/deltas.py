@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from derive.calculus.affine import difference, solution, tidy
+from derive.calculus.binders import axes
 from derive.calculus.bounds import needed, within
 from derive.ir.build import ZERO, add, factors_of, mul, terms_of, total
 from derive.ir.nodes import Add, Expr, Guard, Index, Mul, Ref, Sum
@@ -82,8 +83,7 @@ def connected(
 
 
 def _may_read_outside(factor: Expr) -> bool:
-    reads = (node for node in subexpressions(factor) if isinstance(node, Ref))
-    return any(within(*axis) for read in reads for axis in zip(read.at, read.tensor.shape, strict=True))
+    return any(within(*axis) for node in subexpressions(factor) for axis in axes(node))
 
 
 def eliminate(expression: Expr) -> Expr:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from derive.calculus.affine import difference, solution
+from itertools import combinations
+
+from derive.calculus.affine import difference, is_floor, solution
+from derive.calculus.binders import replaced
 from derive.calculus.bounds import holds, impossible
 from derive.calculus.deltas import is_delta
 from derive.calculus.normal.guards import alternatives, guards_in, restricted
@@ -11,8 +14,9 @@ from derive.calculus.normal.normaliser import Normaliser
 from derive.calculus.normal.polynomials import Polynomial, atoms, expression, minus
 from derive.calculus.normal.quotients import cleared
 from derive.calculus.unfolding import most_promising, one_sided, tensors_of, unfolded_form
+from derive.ir.build import add, guard
 from derive.ir.nodes import Expr, Guard, free_indices
-from derive.ir.walk import substitute
+from derive.ir.walk import subexpressions, substitute
 
 
 def equal(normaliser: Normaliser, left: Expr, right: Expr) -> bool:
@@ -43,6 +47,8 @@ def _vanishes(normaliser: Normaliser, gap: Polynomial, given: tuple[Guard, ...])
         family = list(dict.fromkeys([*alternatives(normaliser, chosen), chosen]))
     elif not cleared(normaliser, gap)[0]:
         return True
+    elif floors := _equal_floors(gap, given):
+        return _vanishes(normaliser, normaliser.normal(replaced(expression(gap), floors)), given)
     elif normaliser.setting.thorough and (index := next(filter(values_of, free_indices(atoms(gap))), None)):
         family = [Guard("==", index, value) for value in values_of(index)]
     else:
@@ -51,6 +57,7 @@ def _vanishes(normaliser: Normaliser, gap: Polynomial, given: tuple[Guard, ...])
         case = (*given, member)
         if impossible(case):
             continue
+        normaliser.budget.spend(len(guards) * len(case) ** 2)
         rest = restricted(gap, case, family)
         # The guards that this case makes true are gone from the rest, but the deltas among them still say something.
         for delta in (member, *(other for other in guards if is_delta(other) and holds(other, case))):
@@ -58,6 +65,17 @@ def _vanishes(normaliser: Normaliser, gap: Polynomial, given: tuple[Guard, ...])
         if not _vanishes(normaliser, rest, case):
             return False
     return True
+
+
+def _equal_floors(gap: Polynomial, given: tuple[Guard, ...]) -> dict[Expr, Expr]:
+    """One floor in terms of another, as ⌊(t + 1)/2⌋ is ⌊t/2⌋ where t is even, or nothing."""
+    free = set(free_indices(atoms(gap)))
+    floors = [node for node in subexpressions(*atoms(gap)) if is_floor(node) and node.free and set(node.free) <= free]
+    for kept, other in combinations(floors, 2):
+        for value in (add(kept, step) for step in (0, 1, -1)):
+            if holds(guard("==", other, value), given):
+                return {other: value}
+    return {}
 
 
 def _identified(normaliser: Normaliser, polynomial: Polynomial, delta: Guard) -> Polynomial:

@@ -11,8 +11,9 @@ from functools import lru_cache
 
 from derive.calculus.affine import form
 from derive.calculus.bounds import holds
-from derive.ir.build import guard
-from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow, Ref, Sum, Tensor
+from derive.calculus.matching import same
+from derive.ir.build import factors_of, guard
+from derive.ir.nodes import Add, Call, Const, Expr, Guard, Index, Mul, Pow, Reduce, Ref, Sum, Tensor
 from derive.ir.walk import unfold
 
 _WITH_FLAT_STRETCHES = ("sign", "floor", "max", "min")
@@ -74,3 +75,17 @@ def tells_apart(subscripts: Sequence[Expr], indices: Sequence[Index]) -> bool:
         return moving == [(index,)]
 
     return all(any(reveals(subscript, index) for subscript in subscripts) for index in indices)
+
+
+def counted_entry(node: Sum) -> Expr | None:
+    """The x_k of a sum Σ_k [x_k == max x], which counts the largest entries. For any other sum, None."""
+    factors = factors_of(node.body)
+    for tie in factors:
+        if not isinstance(tie, Guard) or tie.op != "==":
+            continue
+        limits = tuple(factor for factor in factors if factor is not tie)
+        for entry, largest in (tie.children, tie.children[::-1]):
+            maximum = unfold(largest) if isinstance(largest, Ref) else largest
+            if not set(largest.free) & set(node.indices) and same(maximum, Reduce("max", node.indices, entry, limits)):
+                return entry
+    return None

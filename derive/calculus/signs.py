@@ -11,7 +11,7 @@ from itertools import product
 from derive.calculus.affine import atoms_of, difference, form, solution
 from derive.calculus.bounds import holds, impossible, within
 from derive.calculus.deltas import is_discrete
-from derive.calculus.generic import is_free, levers, tells_apart
+from derive.calculus.generic import counted_entry, is_free, levers, tells_apart
 from derive.calculus.matching import instance
 from derive.ir.build import ZERO, add, factors_of, mul, sub
 from derive.ir.nodes import (
@@ -125,7 +125,7 @@ def _by_structure(node: Expr, known: Known) -> Signs:
         case Call():
             return _of_call(node.function, [signs(argument, known) for argument in node.args])
         case Sum():
-            return _of_total(node, known)
+            return POSITIVE if counted_entry(node) else _of_total(node, known)
         case Reduce(op="max"):
             return signs(node.body, known)
         case Reduce(op="product"):

@@ -85,8 +85,8 @@ def _factored(form: Polynomial) -> Expr:
     if any(isinstance(atom, Guard) for atom in atoms(form)) and any(e < 0 and named_in(a) for p in form for a, e in p):
         return expression(form)  # a guard may be what keeps a term from dividing by zero
     exponents = {atom: [dict(powers).get(atom, 0) for powers in form] for atom in atoms(form)}
-    common = monomial((atom, min(found, key=abs)) for atom, found in exponents.items() if min(found) * max(found) > 0)
-    sizes = {abs(coefficient) for coefficient in form.values()}
+    common = monomial((atom, max(min(found), min(max(found), 0))) for atom, found in exponents.items())
+    sizes = {max(coefficient, -coefficient) for coefficient in form.values()}
     scale = Fraction(sizes.pop() if len(sizes) == 1 else 1)
     terms = (
         mul(form[powers] / scale, *factor_expressions(monomial((*powers, *inverted(common)))))

@@ -26,7 +26,7 @@ def tensors_of(polynomial: Polynomial) -> list[Tensor]:
 @lru_cache(maxsize=1 << 12)
 def depth(tensor: Tensor) -> int:
     """The length of the longest chain of definitions behind a tensor."""
-    return 0 if tensor.definition is None else 1 + max(map(depth, named_in(tensor.definition)), default=0)
+    return 0 if tensor.definition is None else 1 + max(map(depth, _operands(tensor)), default=0)
 
 
 def unfolded(root: Expr, tensors: Collection[Tensor], budget: Budget) -> Expr:
@@ -58,7 +58,18 @@ def one_sided(left: Polynomial, right: Polynomial) -> Tensor | None:
     """The latest defined tensor that only one side names. The sides can hardly be equal until it is unfolded."""
     ours, theirs = tensors_of(left), tensors_of(right)
     alone = [tensor for tensor in (*ours, *theirs) if tensor.definition and (tensor in ours) != (tensor in theirs)]
-    return max(alone, key=depth, default=None)
+    latest = max(alone, key=depth, default=None)
+    # If a tensor that both sides name is made from it, unfolding that one may well bring it to the other side.
+    users = (tensor for tensor in ours if _is_explicit(tensor) and latest in _operands(tensor))
+    return max(users, key=depth, default=latest)
+
+
+def _is_explicit(tensor: Tensor) -> bool:
+    return tensor.definition is not None and not isinstance(tensor.definition.body, Unknown)
+
+
+def _operands(tensor: Tensor) -> tuple[Tensor, ...]:
+    return named_in(tensor.definition) if tensor.definition else ()
 
 
 def most_promising(present: Sequence[Tensor]) -> Tensor | None:
@@ -68,8 +79,6 @@ def most_promising(present: Sequence[Tensor]) -> Tensor | None:
     """
 
     def promise(tensor: Tensor) -> tuple[bool, bool, int]:
-        assert tensor.definition is not None
-        closed = all(used in present for used in named_in(tensor.definition))
-        return not isinstance(tensor.definition.body, Unknown), closed, depth(tensor)
+        return _is_explicit(tensor), all(used in present for used in _operands(tensor)), depth(tensor)
 
     return max((tensor for tensor in present if tensor.definition), key=promise, default=None)

@@ -8,12 +8,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.calculus.affine import atoms_of, coefficient, combined, expression_of, form, is_floor, product
-from derive.calculus.binders import replaced
+from derive.calculus.binders import axes, replaced
 from derive.calculus.bounds import holds, within
 from derive.calculus.deltas import is_discrete
 from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions
 from derive.ir.build import add, call, div, fresh, guard, mul, sub
-from derive.ir.nodes import Guard, Index, Ref
+from derive.ir.nodes import Guard, Index
 from derive.ir.walk import subexpressions, substitute
 
 if TYPE_CHECKING:
@@ -46,8 +46,7 @@ def without_floor(normaliser: Normaliser, indices: Indices, powers: Monomial) ->
     body = mul(*factor_expressions(powers))
     given = (*normaliser.known.given, *(atom for atom, _ in powers if isinstance(atom, Guard) and is_discrete(atom)))
     inner = {index for node in subexpressions(body) for index in node.bound}
-    reads = (node for node in subexpressions(body) if isinstance(node, Ref))
-    for subscript, extent in (axis for read in reads for axis in zip(read.at, read.tensor.shape, strict=True)):
+    for subscript, extent in (axis for node in subexpressions(body) for axis in axes(node)):
         if inner & set(subscript.free):
             continue
         for floor in filter(is_floor, atoms_of(form(subscript))):

@@ -209,7 +209,7 @@ def piecewise(
     family = list(dict.fromkeys([*alternatives(normaliser, guards[0]), guards[0]]))
     cases = []
     for member in family:
-        normaliser.budget.spend(len(argument) + len(guards))
+        normaliser.budget.spend(len(argument) + len(guards) * (1 + len(assumed)) ** 2)
         given = (*normaliser.known.given, *assumed, member)
         if not impossible(given):
             value = piecewise(normaliser, restricted(argument, given, family), function, (*assumed, member))
@@ -222,7 +222,7 @@ def settled(normaliser: Normaliser, powers: Monomial) -> Polynomial | None:
     guards = [atom for atom, _ in powers if isinstance(atom, Guard)]
     if not guards:
         return None
-    normaliser.budget.spend(len(guards) ** 2)
+    normaliser.budget.spend(len(guards) ** 3)
     kept = _fewest(tuple(guards), normaliser.known.given)
     if kept is None:
         return {}

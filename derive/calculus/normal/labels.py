@@ -16,7 +16,7 @@ from derive.calculus.affine import tidy
 from derive.calculus.fingerprints import fingerprint, label, mix, outline
 from derive.calculus.normal.polynomials import Polynomial, combination, expression, rank
 from derive.ir.build import mul
-from derive.ir.nodes import Add, Array, Expr, Guard, Index, Inverse, Mul, Ref, Sum, Tensor, Unknown, free_indices
+from derive.ir.nodes import Add, Expr, Guard, Index, Inverse, Mul, Ref, Sum, Tensor, Unknown, free_indices
 from derive.ir.walk import substitute
 
 if TYPE_CHECKING:
@@ -38,20 +38,6 @@ def canonical_names(indices: Sequence[Index], inside: Sequence[Expr]) -> dict[In
 @lru_cache(maxsize=1 << 14)
 def _height(node: Expr) -> int:
     return len(node.bound) + max(map(_height, node.children), default=0)
-
-
-def closed(
-    normaliser: Normaliser, indices: Sequence[Index], inside: Sequence[Expr]
-) -> tuple[tuple[Index, ...], list[Expr]]:
-    """The indices and children of a binder whose indices keep their order, in normal form."""
-    inside = [expression(normaliser.normal(child)) for child in inside]
-    names = canonical_names(indices, inside)
-    return tuple(names.values()), [expression(normaliser.normal(substitute(child, names))) for child in inside]
-
-
-def closed_array(normaliser: Normaliser, array: Array) -> Array:
-    indices, (body,) = closed(normaliser, array.indices, [array.body])
-    return Array(indices, body)
 
 
 def labelled_sum(normaliser: Normaliser, indices: Sequence[Index], factors: Sequence[Expr]) -> Polynomial:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.calculus.affine import tidy
+from derive.calculus.binders import axes
 from derive.calculus.bounds import within
 from derive.calculus.fingerprints import fingerprint
-from derive.calculus.normal.labels import closed_array
+from derive.calculus.normal.arrays import closed_array
 from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions, without
 from derive.ir.build import guard, mul
-from derive.ir.nodes import Array, Det, Index, Inverse, Ref
+from derive.ir.nodes import Array, Det, Index, Inverse, free_indices
 from derive.ir.walk import entry, subexpressions
 
 if TYPE_CHECKING:
@@ -39,9 +40,12 @@ def without_inverse(normaliser: Normaliser, indices: Indices, powers: Monomial) 
             if inner in outer.free or inner in inverse.matrix.free:
                 continue
             partners = tuple((atom, e) for atom, e in without(powers, inverse) if inner in atom.free)
-            reads = (node for node in subexpressions(*factor_expressions(partners)) if isinstance(node, Ref | Inverse))
-            for other in (subscript for read in reads for subscript in read.children[-2:]):
-                if isinstance(other, Array) or inner in other.free or within(other, extent):
+            for other, _ in (axis for node in subexpressions(*factor_expressions(partners)) for axis in axes(node)):
+                if (
+                    inner in other.free
+                    or not set(other.free) <= set(free_indices(dict(partners)))
+                    or within(other, extent)
+                ):
                     continue
                 if normaliser.normal(entry(inverse.matrix, (inner, other)[::order])) == {partners: 1}:
                     rest = factor_expressions(without(powers, inverse, *(atom for atom, _ in partners)))

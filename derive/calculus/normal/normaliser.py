@@ -10,7 +10,7 @@ from derive.calculus.budget import Budget
 from derive.calculus.fingerprints import fingerprint
 from derive.calculus.matching import instance
 from derive.calculus.normal import functions, guards, literals, matrices, powers, quotients, reductions, sums
-from derive.calculus.normal.labels import closed_array
+from derive.calculus.normal.arrays import closed_array
 from derive.calculus.normal.polynomials import (
     Monomial,
     Number,

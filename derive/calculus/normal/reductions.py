@@ -9,13 +9,12 @@ from derive.calculus.bounds import within
 from derive.calculus.definedness import needs
 from derive.calculus.deltas import is_discrete
 from derive.calculus.fingerprints import fingerprint
-from derive.calculus.matching import same
-from derive.calculus.normal.labels import closed
+from derive.calculus.normal.arrays import closed
 from derive.calculus.normal.polynomials import Polynomial, expression, minus, plus
-from derive.calculus.signs import POSITIVE, takes_no_value_often
+from derive.calculus.signs import POSITIVE
 from derive.ir.build import ONE, call, div, factors_of, guard, mul, total
-from derive.ir.nodes import Expr, Guard, Reduce, Ref, Sum
-from derive.ir.walk import substitute, unfold
+from derive.ir.nodes import Expr, Guard, Reduce
+from derive.ir.walk import substitute
 
 if TYPE_CHECKING:
     from derive.calculus.normal.normaliser import Normaliser
@@ -29,8 +28,7 @@ def reduction_form(normaliser: Normaliser, node: Reduce) -> Polynomial:
     if node.op == "product":
         if normaliser.signs(node.body) == POSITIVE:
             return normaliser.normal(call("exp", total(node.indices, mul(*node.guards, call("log", node.body)))))
-        quotient = _as_quotient(normaliser, node)
-        return normaliser.normal(quotient) if quotient else _atom(normaliser, node, node.body)
+        return _atom(normaliser, node, node.body)
     # max (x_k + c) is c + max x_k.
     body = normaliser.normal(node.body)
     moving = {powers: c for powers, c in body.items() if any(i in node.indices for a, _ in powers for i in a.free)}
@@ -38,36 +36,20 @@ def reduction_form(normaliser: Normaliser, node: Reduce) -> Polynomial:
 
 
 def _atom(normaliser: Normaliser, node: Reduce, body: Expr) -> Polynomial:
-    indices, (body, region) = closed(normaliser, node.indices, [body, mul(*node.guards)])
+    indices, (body, region) = closed(normaliser, node.indices, body, mul(*node.guards))
     parts = [part if isinstance(part, Guard) else guard("<", 0, part) for part in factors_of(region)]
     guards = sorted((part for part in parts if part is not ONE), key=fingerprint)
-    return normaliser.atom(Reduce(node.op, indices, body, tuple(guards)))
+    atom = Reduce(node.op, indices, body, tuple(guards))
+    quotient = _as_quotient(normaliser, atom)
+    return normaliser.normal(quotient) if quotient else normaliser.atom(atom)
 
 
 def _as_quotient(normaliser: Normaliser, node: Reduce) -> Expr | None:
     """Π_{j≠k} x_j as Π_j x_j / x_k, if no factor is zero."""
     match node:
-        case Reduce(indices=(index,), guards=(Guard(op="!=") as excluded,)) if is_discrete(excluded):
+        case Reduce(op="product", indices=(index,), guards=(Guard(op="!=") as excluded,)) if is_discrete(excluded):
             value = solution(difference(excluded.left, excluded.right), index)
             safe = 0 not in normaliser.signs(node.body) and not needs(node.body, normaliser.known)
             if value and safe and not within(value, index.extent, normaliser.known.given):
                 return div(Reduce("product", node.indices, node.body), substitute(node.body, {index: value}))
     return None
-
-
-def counts_one_maximum(normaliser: Normaliser, node: Sum) -> bool:
-    """Whether the sum is Σ_k [x_k == max x], for entries that are almost never tied."""
-    factors = factors_of(node.body)
-    for tie in factors:
-        if not isinstance(tie, Guard) or tie.op != "==" or is_discrete(tie):
-            continue
-        limits = tuple(factor for factor in factors if factor is not tie)
-        for entry, largest in (tie.children, tie.children[::-1]):
-            maximum = unfold(largest) if isinstance(largest, Ref) else largest
-            if (
-                not any(index in node.indices for index in largest.free)
-                and same(maximum, Reduce("max", node.indices, entry, limits))
-                and takes_no_value_often(entry, normaliser.known, among=node.indices)
-            ):
-                return True
-    return False

@@ -15,12 +15,21 @@ from derive.calculus.binders import apart
 from derive.calculus.bounds import within
 from derive.calculus.deltas import connected, solutions
 from derive.calculus.fingerprints import outline
+from derive.calculus.generic import counted_entry
 from derive.calculus.normal import floors, matrices, windows
 from derive.calculus.normal.complements import complemented
 from derive.calculus.normal.labels import labelled_sum
-from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, atoms, combination, factor_expressions
-from derive.calculus.normal.reductions import counts_one_maximum
-from derive.ir.build import ONE, mul
+from derive.calculus.normal.polynomials import (
+    Indices,
+    Monomial,
+    Polynomial,
+    atoms,
+    combination,
+    constant,
+    factor_expressions,
+)
+from derive.calculus.signs import takes_no_value_often
+from derive.ir.build import mul
 from derive.ir.nodes import Add, Expr, Sum, free_indices
 from derive.ir.walk import substitute
 
@@ -29,8 +38,8 @@ if TYPE_CHECKING:
 
 
 def sum_form(normaliser: Normaliser, node: Sum) -> Polynomial:
-    if counts_one_maximum(normaliser, node):
-        return normaliser.normal(ONE)
+    if (entry := counted_entry(node)) and takes_no_value_often(entry, normaliser.known, among=node.indices):
+        return constant(1)  # the largest entry is almost always unique
     return summed(normaliser, node.indices, normaliser.normal(node.body))
 
 

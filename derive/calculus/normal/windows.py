@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from derive.calculus.affine import difference, solution, tidy
+from derive.calculus.binders import axes
 from derive.calculus.bounds import within
 from derive.calculus.deltas import is_discrete, solutions
 from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions
@@ -47,12 +48,11 @@ def plainly_indexed(normaliser: Normaliser, indices: Indices, powers: Monomial) 
 
 def _with_subscripts(node: Expr, replace: Callable[[Expr, Expr], Expr], inner: Indices) -> Expr:
     """Replace each subscript that holds no index of an inner binder."""
-    if isinstance(node, Ref):
-        axes = zip(node.at, node.tensor.shape, strict=True)
-        return Ref(node.tensor, tuple(at if set(at.free) & set(inner) else replace(at, extent) for at, extent in axes))
     if not node.free:
         return node
-    return rebuild(node, [_with_subscripts(child, replace, inner + node.bound) for child in node.children])
+    subscripts = [at if set(at.free) & set(inner) else replace(at, extent) for at, extent in axes(node)]
+    operands = node.children[: len(node.children) - len(subscripts)]
+    return rebuild(node, [*(_with_subscripts(child, replace, inner + node.bound) for child in operands), *subscripts])
 
 
 def _without_idle(indices: Indices, factors: Sequence[Expr], idle: Indices) -> tuple[Indices, Expr]:
