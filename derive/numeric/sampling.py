@@ -107,7 +107,7 @@ def sample(
     space = Survey(roots, [*conditions, *fixed], tensors).space
     lengths = random.Random(seed).sample(range(2, len(space.sizes) + 3), len(space.sizes))
     chosen = admissible(space, tuple((sizes or {}).get(size, n) for size, n in zip(space.sizes, lengths, strict=True)))
-    if chosen is None:
+    if chosen is None or min(chosen.values(), default=1) < 1:
         raise NoPoint("no sizes meet the conditions")
     first = Trial(space, tuple(chosen.values()), seed)
     fragile = [tensor for tensor in space.inputs if any(tensor in fragile_inputs(root) for root in roots)]
