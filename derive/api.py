@@ -17,11 +17,11 @@ from derive.ir.statements import Claim
 from derive.ir.sympy_functions import Maximum, SymPyExpr, sigmoid, softplus, stop_gradient
 from derive.ir.sympy_in import Scope, SymPyReader
 from derive.ir.sympy_out import SymPyWriter
-from derive.ir.walk import graph
 from derive.numeric.compare import compare
 from derive.numeric.outcomes import Agreement, Counterexample
 from derive.show import derivations
-from derive.show.gradients import adjoints_of, inlined, solved, upstream_of
+from derive.show.gradients import adjoints_of, inlined, is_gradient, upstream_of
+from derive.show.neatening import neatened
 from derive.show.render import render
 from derive.verify.results import Verdict
 
@@ -76,8 +76,7 @@ class SymbolicLayer:
         """∂L/∂entry for a scalar or an entry such as `W[i, j]`, in the layer's own symbols and its upstreams."""
         scope, by = self._entry(entry)
         adjoints = adjoints_of(replace(self._layer, wrt=(by.tensor,)))
-        forward = graph(self._layer.outputs)
-        worked = solved(inlined(Ref(adjoints[by.tensor], by.at), lambda tensor: tensor not in forward))
+        worked = neatened(inlined(Ref(adjoints[by.tensor], by.at), is_gradient))
         return self._writer.expression(worked, dict(zip(free_indices(scope.values()), scope, strict=True)))
 
     def check(self, entry: SymPyExpr, candidate: SymPyExpr) -> Check:
@@ -97,7 +96,7 @@ class SymbolicLayer:
 
     def show(self, format: Literal["text", "latex"] = "text") -> str:
         """The forward equations and the derived gradients, as `derive show` prints them."""
-        return render(derivations.of_layer(self._layer), latex=format == "latex")
+        return render(derivations.of_equations(self._layer), latex=format == "latex")
 
     def generate(self, target: Literal["numpy", "torch"] = "numpy") -> str:
         """The source of a module with `forward` and `backward`."""

@@ -29,9 +29,9 @@ from derive.ir.validate import is_integer
 from derive.ir.walk import subexpressions
 
 RELATIONS = {"==": "=", "!=": r"\neq", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
+RAISED_BY_NAME = ("sin", "cos", "tan", "sinh", "cosh", "tanh")  # as in tanh²(x)
 COMMANDS = {
-    **{name: "\\" + name for name in ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "max", "min")},
-    "det": r"\det",
+    **{name: "\\" + name for name in (*RAISED_BY_NAME, "exp", "log", "max", "min", "det")},
     "asin": r"\arcsin",
     "acos": r"\arccos",
     "atan": r"\arctan",
@@ -75,6 +75,9 @@ class LatexPrinter(Printer):
         if exponent is HALF:
             return Printed(rf"\sqrt{{{self.show(base)}}}", Binding.POWER)
         raised = re.sub(r"^\\frac\{(\d+)\}\{(\d+)\}$", r"\1/\2", self.show(exponent))
+        if isinstance(base, Call) and base.function in RAISED_BY_NAME and raised.isdigit():
+            name = f"{COMMANDS[base.function]}^{{{raised}}}"
+            return Printed(name + self.bracket(self.show(base.args[0])), Binding.POWER)
         return Printed(f"{self.show(base, Binding.ATOM)}^{{{raised}}}", Binding.POWER)
 
     def relation(self, sign: str) -> str:

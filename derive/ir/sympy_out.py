@@ -16,7 +16,7 @@ Letters = Mapping[Index, SymPyExpr]
 
 
 class SymPyWriter:
-    """`symbols` holds the SymPy objects of tensors, sizes and indices that have one. The rest are made up."""
+    """`symbols` holds the SymPy objects of sizes, indices and, by name, tensors. The rest are made up."""
 
     def __init__(self, symbols: Mapping[Tensor | Expr, SymPyExpr] | None = None, first_index: int = 0) -> None:
         self.symbols = symbols or {}
@@ -29,8 +29,9 @@ class SymPyWriter:
         return self._convert(root, scope).replace(lambda node: node.is_Mul, _guard_whole_product)
 
     def array(self, tensor: Tensor) -> SymPyExpr:
-        if tensor in self.symbols:
-            return self.symbols[tensor]
+        for known, symbol in self.symbols.items():
+            if isinstance(known, Tensor) and known.name == tensor.name:
+                return symbol
         if not tensor.shape:
             return sympy.Symbol(python_name(tensor.name))
         shape = [self._convert(size, {}) for size in tensor.shape]

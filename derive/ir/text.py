@@ -93,7 +93,8 @@ class TextPrinter(Printer):
     def quotient(self, above: Sequence[Expr], below: Sequence[Expr]) -> Printed:
         top, bottom = self.factors(above), self.show(mul(*below), Binding.POWER)
         numerator = self.bracket(top.text) if top.binding < Binding.PRODUCT else top.text
-        return Printed((" / " if " " in numerator + bottom else "/").join((numerator, bottom)), Binding.OPEN)
+        slash = " / " if re.search("[ /]", numerator + bottom) else "/"
+        return Printed(numerator + slash + bottom, Binding.OPEN)
 
     def power(self, base: Expr, exponent: Expr) -> Printed:
         if exponent is HALF:

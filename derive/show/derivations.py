@@ -13,7 +13,8 @@ from derive.ir.walk import GraphMap, graph, subexpressions, unfold
 from derive.layers import LAYERS
 from derive.layers.compose import apply
 from derive.show.equations import Equation, definition_of, names_behind
-from derive.show.gradients import adjoints_of, inlined, with_sigmoids, worked_gradients
+from derive.show.gradients import adjoints_of, inlined, is_gradient, worked_gradients
+from derive.show.neatening import neatened, with_sigmoids
 
 
 @dataclass(frozen=True)
@@ -37,17 +38,22 @@ def of_page(layer: Layer) -> Derivation:
     return Derivation((Section("", gradients),), names_behind([*layer.inputs, *layer.outputs]), layer.first_index)
 
 
-def of_layer(layer: Layer) -> Derivation:
+def of_equations(layer: Layer) -> Derivation:
     forward = tuple(definition_of(tensor, indexed=True) for tensor in graph(layer.outputs) if tensor.definition)
     backward = tuple(map(definition_of, worked_gradients(layer)))
     sections = Section("Forward", forward, layer.inputs, layer.conditions), Section("Backward", backward)
-    return Derivation((*sections, *_one_example(layer)), names_behind(layer.outputs))
+    return Derivation(sections, names_behind(layer.outputs), layer.first_index)
+
+
+def of_layer(layer: Layer) -> Derivation:
+    derivation = of_equations(layer)
+    return replace(derivation, sections=derivation.sections + _one_example(layer))
 
 
 def of_model(layer: Layer) -> Derivation:
-    """Its own equations, and then the rule that they are cases of."""
-    own, general = of_layer(layer), of_recursion()
-    return Derivation(own.sections + general.sections, own.taken)
+    """Its own equations, and then the general rule for its dense layers."""
+    derivation = of_equations(layer)
+    return replace(derivation, sections=derivation.sections + of_recursion().sections)
 
 
 def _one_example(layer: Layer) -> tuple[Section, ...]:
@@ -58,11 +64,11 @@ def _one_example(layer: Layer) -> tuple[Section, ...]:
     entries = (node for node in subexpressions(output.definition) if isinstance(node, Ref))
     entrywise = all(entry.at == output.definition.indices for entry in entries)
     x = Tensor("x", () if entrywise else argument.shape[1:])
-    example = apply(layer, {"X": x}, {"Y": "y"})
-    y, named = example.outputs[0], with_sigmoids(example).outputs[0]
+    y = apply(layer, {"X": x}, {"Y": "y"}).outputs[0]
+    named = with_sigmoids([y]).tensor(y)
     rows, columns = ([Index(letter, size) for size in x.shape] for letter in "jk")
     derived = differentiate(Derivative(ref(named, *rows), ref(x, *columns)))
-    slope = inlined(derived, lambda tensor: tensor is not named)
+    slope = neatened(inlined(derived, is_gradient))
     if entrywise:
         name = Unknown(rf"\operatorname{{{layer.name}}}", (Array((), ref(x)),), by=((0, ()),))
         sides = dict.fromkeys((name, inlined(slope, lambda _: True), slope))

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
-from derive.calculus.deltas import eliminate
 from derive.calculus.reverse import gradients
 from derive.calculus.simplify import shorten
-from derive.ir.build import ONE, call, define, neg
-from derive.ir.names import gradient_name
-from derive.ir.nodes import Add, Call, Const, Expr, Guard, Pow, Ref, Sum, Tensor
+from derive.ir.build import ONE, define
+from derive.ir.names import gradient_name, gradient_parts
+from derive.ir.nodes import Expr, Guard, Ref, Tensor
 from derive.ir.statements import Layer
-from derive.ir.walk import GraphMap, graph, rewrite, unfold
+from derive.ir.walk import GraphMap, graph, rewrite, tensors_in, unfold
+from derive.show.neatening import length, neatened, with_sigmoids
 
 
 def upstream_of(layer: Layer, output: Tensor) -> Tensor:
@@ -23,52 +23,33 @@ def upstream_of(layer: Layer, output: Tensor) -> Tensor:
 
 
 def adjoints_of(layer: Layer) -> dict[Tensor, Tensor]:
+    """∂L/∂T for each T of `wrt` and between them and the outputs, latest first.
+
+    Each is written in the later ones, unless it is no longer without them, as p − y is for softmax with cross-entropy.
+    """
+    named = with_sigmoids(layer.outputs)
+    originals = {named.tensor(tensor): tensor for tensor in graph([*layer.outputs, *layer.wrt])}
+    conditions = [replace(given, fact=cast(Guard, named.expression(given.fact))) for given in layer.conditions]
     upstreams = [upstream_of(layer, output) for output in layer.outputs]
-    return shorten(gradients(layer.outputs, upstreams, layer.wrt, layer.loss), layer.conditions)
+    outputs, wrt = ([named.tensor(tensor) for tensor in tensors] for tensors in (layer.outputs, layer.wrt))
+    plain = gradients(outputs, upstreams, wrt, layer.loss)
+    short = shorten(plain, conditions)
+    chosen: dict[Tensor, Tensor] = {}
+    for tensor, adjoint in plain.items():
+        if adjoint.definition:
+            bodies = [version.definition.body for version in (short[tensor], adjoint) if version.definition]
+            body = inlined(GraphMap(tensors=chosen).expression(min(bodies, key=length)), _is_constant)
+            chosen[adjoint] = chosen[short[tensor]] = define(adjoint.name, adjoint.definition.indices, neatened(body))
+    return {originals[tensor]: chosen.get(adjoint, adjoint) for tensor, adjoint in plain.items()}
 
 
 def worked_gradients(layer: Layer) -> list[Tensor]:
     """The gradients that the layer asks for, after the gradients of named values that they are written in."""
-    layer = with_sigmoids(layer)
     adjoints = adjoints_of(layer)
     wanted = [adjoints[tensor] for tensor in layer.wrt]
     needed = graph(wanted)
     between = [adjoint for tensor, adjoint in adjoints.items() if tensor.definition and tensor not in layer.outputs]
-    upstreams = [upstream_of(layer, output) for output in layer.outputs]
-    steps = (*(adjoint for adjoint in between if adjoint in needed), *wanted)
-    return [_redefined(step, lambda body: solved(inlined(body, upstreams.__contains__))) for step in steps]
-
-
-def with_sigmoids(layer: Layer) -> Layer:
-    """1/(1 + e⁻ˣ) is taken as one function, so that its slope comes out as y(1 − y) and not as y²e⁻ˣ."""
-
-    def rule(node: Expr) -> Expr:
-        match node:
-            case Pow(Add((Call("exp", (exponent,)), Const(1))), Const(-1)):
-                return call("sigmoid", neg(exponent))
-        return node
-
-    renamed: dict[Tensor, Tensor] = {}
-    for tensor in graph(layer.outputs):
-        if tensor.definition:
-            renamed[tensor] = _redefined(tensor, lambda body: rewrite(GraphMap(tensors=renamed).expression(body), rule))
-    facts = GraphMap(tensors=renamed).expression
-    conditions = tuple(replace(condition, fact=cast(Guard, facts(condition.fact))) for condition in layer.conditions)
-    return replace(layer, outputs=tuple(renamed.get(tensor, tensor) for tensor in layer.outputs), conditions=conditions)
-
-
-def solved(expression: Expr) -> Expr:
-    """Without the deltas that can be solved. Outer indices go first, so that a convolution sums over its filter."""
-
-    def reversed_sums(node: Expr) -> Expr:
-        return Sum(node.indices[::-1], node.body) if isinstance(node, Sum) else node
-
-    return rewrite(eliminate(rewrite(expression, reversed_sums)), reversed_sums)
-
-
-def _redefined(tensor: Tensor, change: Callable[[Expr], Expr]) -> Tensor:
-    assert tensor.definition is not None
-    return define(tensor.name, tensor.definition.indices, change(tensor.definition.body), tensor.origin)
+    return [*(adjoint for adjoint in between if adjoint in needed), *wanted]
 
 
 def inlined(expression: Expr, inline: Callable[[Tensor], bool]) -> Expr:
@@ -79,3 +60,12 @@ def inlined(expression: Expr, inline: Callable[[Tensor], bool]) -> Expr:
         return rewrite(unfold(node), rule) if isinstance(node, Ref) and chosen else node
 
     return rewrite(expression, rule)
+
+
+def is_gradient(tensor: Tensor) -> bool:
+    return gradient_parts(tensor.name) is not None
+
+
+def _is_constant(tensor: Tensor) -> bool:
+    """Such as ∂L/∂L, or the 1/N that a mean hands down."""
+    return is_gradient(tensor) and tensor.definition is not None and not tensors_in(tensor.definition)

@@ -13,6 +13,7 @@ from derive.ir.nodes import (
     Add,
     Array,
     Call,
+    Const,
     Det,
     Expr,
     Guard,
@@ -171,13 +172,23 @@ def _contraction(index: Index, factors: Sequence[Expr], axes: Axes) -> Expr:
     if len(along) + sum(map(len, sides)) != len(factors):
         raise _NoMatrixForm
     if not axes:
-        first, rest = (along[:1], along[1:]) if len(along) > 1 else ([], along)
-        return matmul(transpose(_whole(mul(*first), (index,))), _whole(mul(*rest), (index,)))
+        return _inner_product(index, along)
     left = _form(mul(*sides[0]), (axes[0], index))
     if len(axes) == 1:
         return matmul(left, _whole(mul(*along), (index,)))
     weights = [linear("diag", _form(mul(*along), (index,)))] if along else []
     return matmul(left, *weights, _form(mul(*sides[1]), (index, axes[1])))
+
+
+def _inner_product(index: Index, factors: Sequence[Expr]) -> Expr:
+    match factors:
+        case [Pow(base, Const(2))]:
+            left, right = base, base
+        case [alone]:
+            left, right = ONE, alone
+        case _:
+            left, right = factors[0], mul(*factors[1:])
+    return matmul(transpose(_whole(left, (index,))), _whole(right, (index,)))
 
 
 def _trace(indices: Axes, factors: Sequence[Expr]) -> Expr | None:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from derive.calculus.budget import TooMuchWork
 from derive.calculus.derivative import differentiate
 from derive.calculus.simplify import simplify
 from derive.ir.names import gradient_parts
-from derive.ir.nodes import Expr, Index, Ref, Tensor, Unknown
+from derive.ir.nodes import Expr, Index, Tensor, Unknown
 from derive.ir.statements import Condition
 from derive.ir.walk import graph, tensors_in
 from derive.show.equations import Equation, Habits, in_matrices, names_behind, written
-from derive.show.gradients import inlined, solved
+from derive.show.gradients import inlined
+from derive.show.neatening import length, neatened, with_sigmoids
 
 MAX_DEPTH = 3  # gradients of later values that may be opened in search of a cancellation
 MAX_NODES = 150  # a longer formula would help nobody
@@ -31,19 +30,19 @@ def formula(
     """
     authors = graph(tensors_in(expression))
     try:
-        candidates = _candidates(differentiate(expression), authors, conditions)
+        candidates = _candidates(differentiate(with_sigmoids(authors).expression(expression)), authors, conditions)
     except TooMuchWork:
         return None
-    for candidate in sorted(candidates[::-1], key=_length):
+    for candidate in sorted(candidates, key=length):
         equation = Equation((candidate,), indices)
-        if _length(candidate) <= MAX_NODES and not (as_matrix and in_matrices(equation) is None):
+        if length(candidate) <= MAX_NODES and not (as_matrix and in_matrices(equation) is None):
             taken = names_behind(authors) - {index.name for index in indices}
             return written(equation, Habits(True, as_matrix, first_index, taken))[0]
     return None
 
 
 def _candidates(derived: Expr, authors: tuple[Tensor, ...], conditions: tuple[Condition, ...]) -> list[Expr]:
-    """The expression with one more layer of gradients opened each time. A Jacobian is never left closed."""
+    """The expression with its gradients opened to each depth, the deepest first. A Jacobian is never left closed."""
     names = {tensor.name for tensor in authors}
     scalars = {tensor.name for tensor in authors if not tensor.shape}
 
@@ -57,21 +56,11 @@ def _candidates(derived: Expr, authors: tuple[Tensor, ...], conditions: tuple[Co
     def is_jacobian(tensor: Tensor) -> bool:
         return is_derived(tensor) and (gradient_parts(tensor.name) or "")[0] not in scalars
 
-    candidates = []
+    candidates: list[Expr] = []
     for _ in range(MAX_DEPTH):
         outermost = [tensor for tensor in tensors_in(derived) if is_derived(tensor)]
         derived = inlined(inlined(derived, outermost.__contains__), is_jacobian)
-        if _length(derived) > 10 * MAX_NODES:
+        if length(derived) > 10 * MAX_NODES:
             break
-        candidates.append(simplify(solved(derived), conditions))
+        candidates.insert(0, neatened(simplify(neatened(derived), conditions)))
     return candidates
-
-
-def _length(expression: Expr) -> int:
-    """The number of nodes as written, where an entry is one."""
-
-    @cache
-    def count(node: Expr) -> int:
-        return 1 if isinstance(node, Ref) else 1 + sum(map(count, node.children))
-
-    return count(expression)

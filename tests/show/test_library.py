@@ -20,7 +20,7 @@ def show(*arguments):
     ("arguments", "line"),
     [
         (["tanh"], "tanh′(x) = 1 - tanh(x)² = 1 - y²"),
-        (["sigmoid"], "∂L/∂X = ∂L/∂Y ⊙ (1 - Y) ⊙ Y"),
+        (["sigmoid"], "∂L/∂X = ∂L/∂Y ⊙ Y ⊙ (1 - Y)"),
         (["softmax"], "∂y/∂x = diag(y) - y yᵀ"),
         (["softmax_cross_entropy"], "∂L/∂X = (1/N) (P - T)"),
         (["dense"], "∂L/∂W = Xᵀ ∂L/∂Y"),
