@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from derive.latex.syntax import (
@@ -123,6 +124,8 @@ def index_lists(node: Node) -> Iterator[list[Node]]:
     waiting = [node]
     for part in waiting:
         waiting += parts(part)
+        if isinstance(part, Product):
+            yield from _bracketed_indices(part)
         if not isinstance(part, Scripted) or not parts(part):
             continue
         match part.sub:
@@ -135,6 +138,24 @@ def index_lists(node: Node) -> Iterator[list[Node]]:
             yield [label.body]
         elif isinstance(label, Symbol | Terms) and part.base != Symbol("e") and not is_transpose(label):
             yield [label]
+
+
+def _bracketed_indices(product: Product) -> Iterator[list[Node]]:
+    """The entries of `x[i, j]`."""
+    for name, bracket in pairwise(product.factors):
+        match name, bracket:
+            case Symbol(), Bracket("[", Listing(items)):
+                yield list(items)
+
+
+def limits(side: Node) -> Iterator[Node]:
+    """Where each sum or product starts and ends."""
+    for node in values(side):
+        if isinstance(node, BigOperator) and parts(node):
+            if isinstance(node.lower, Relation) and node.lower.relations == ("=",):
+                yield node.lower.sides[1]
+            if node.upper:
+                yield node.upper
 
 
 def is_letter(node: Node) -> bool:

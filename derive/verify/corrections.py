@@ -19,6 +19,7 @@ from derive.verify.edits import Edit
 from derive.verify.results import Fix
 
 MAX_TRIALS = 120
+MAX_RIVALS = 30  # edits tried after one that is proved; those further down are too unlikely to compete
 MAX_SIDE = 2000  # characters of a side that is searched for a small edit
 
 Confirmation = Literal["proved", "tested"]
@@ -40,7 +41,7 @@ class WrongStep:
 
 class _Correction(NamedTuple):
     edit: Edit
-    verdict: Confirmation
+    safe: bool
 
 
 def correct(step: WrongStep, trial: Trial, derived: Callable[[], str | None]) -> tuple[str, Fix | None]:
@@ -54,12 +55,13 @@ def correct(step: WrongStep, trial: Trial, derived: Callable[[], str | None]) ->
         return "", None  # the side has no text of its own: a macro wrote it together with its neighbours
     found = _search(step, _small_edits(step), trial)
     if not found and (formula := derived()):
-        found = _search(step, _edits_towards(step, formula), trial)
+        found = _search(step, _renumberings(step, formula), trial)
+        # The derived formula is one of many ways to write the truth, and drops what the author wrote: it is never safe.
+        if not found and (truth := _read(formula, step.macros)) and truth != step.left and trial(truth):
+            found = _Correction(Edit(side.start, side.end, formula, cause=""), safe=False)
     if not found:
         return "", None
-    edit, verdict = found[0]
-    # The derived formula is one of many ways to write the truth, and throws away what the author wrote.
-    safe = verdict == "proved" and len(found) == 1 and bool(edit.cause)
+    edit, safe = found
     return edit.cause, Fix(span.place(edit.start, edit.end), edit.replacement, _edited(step, edit), safe)
 
 
@@ -72,27 +74,23 @@ def _small_edits(step: WrongStep) -> Iterator[Edit]:
     return chain(rescalings, edits.candidates(text, side, context))
 
 
-def _edits_towards(step: WrongStep, formula: str) -> Iterator[Edit]:
-    """The true formula may show which number was miscopied. If not, it takes the side's place."""
+def _renumberings(step: WrongStep, formula: str) -> Iterator[Edit]:
+    """The true formula may show which number was miscopied."""
     truth = _read(formula, step.macros)
     written = {literal.value for literal in anatomy.literals(step.side)}
     numbers = {literal.value for literal in anatomy.literals(truth)} - written if truth else set()
-    yield from edits.renumberings(step.span.text, step.side, sorted(numbers))
-    yield Edit(step.side.start, step.side.end, formula, cause="")
+    return edits.renumberings(step.span.text, step.side, sorted(numbers))
 
 
-def _search(step: WrongStep, candidates: Iterable[Edit], trial: Trial) -> list[_Correction]:
-    """The edits that work, one for each formula that they give. The search goes on only while a fix could be safe."""
-    found: dict[int, _Correction] = {}
-    for edit, side in islice(_distinct(step, candidates), MAX_TRIALS):
-        if found and not edit.cause:
-            break
-        formula = _fingerprint(side)
-        if formula not in found and (verdict := trial(side)):
-            found[formula] = _Correction(edit, verdict)
-            if len(found) > 1 or verdict == "tested":
-                break
-    return list(found.values())
+def _search(step: WrongStep, candidates: Iterable[Edit], trial: Trial) -> _Correction | None:
+    """The first edit that works. Its rivals are the edits after it that are proved too, and give another formula."""
+    remaining = _distinct(step, candidates)
+    for edit, side in islice(remaining, MAX_TRIALS):
+        if verdict := trial(side):
+            formula = _fingerprint(side)
+            others = (other for _, other in islice(remaining, MAX_RIVALS) if _fingerprint(other) != formula)
+            return _Correction(edit, verdict == "proved" and not any(trial(other) == "proved" for other in others))
+    return None
 
 
 def _distinct(step: WrongStep, candidates: Iterable[Edit]) -> Iterator[tuple[Edit, Node]]:

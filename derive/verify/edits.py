@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import combinations, islice, pairwise, product
+from itertools import chain, combinations, islice, pairwise, product
 from typing import NamedTuple
 
 from derive.latex.macros import Macros
@@ -143,13 +143,16 @@ def _constant_factor(editor: Editor, side: Node, context: Context) -> Iterator[C
             is_reciprocal = isinstance(operand.first, Quotient) and isinstance(operand.first.numerator, Number)
             if anatomy.is_constant(operand.first) or is_reciprocal:
                 yield editor.drop(operands, position)
-    limits = [node.upper for node in anatomy.values(side) if isinstance(node, BigOperator)]
-    sizes = list(dict.fromkeys([*(to_latex(limit) for limit in limits if isinstance(limit, Symbol)), *context.sizes]))
-    factors = ["2", r"\frac{1}{2}", *(rf"\frac{{1}}{{{size}}}" for size in sizes[:3])]
-    yield from (editor.scale(side, factor) for factor in [*factors, *sizes[:3]])
-    for term in anatomy.terms(side):
-        if not isinstance(term, Number):
-            yield from (editor.scale(term, factor) for factor in factors)
+    limits = [to_latex(limit) for limit in anatomy.limits(side) if isinstance(limit, Symbol)]
+    written = {to_latex(node) for node in anatomy.values(side) if isinstance(node, Symbol)}
+    sizes = list(dict.fromkeys([*limits, *sorted(context.sizes, key=lambda size: size not in written)]))[:3]
+    means = [rf"\frac{{1}}{{{size}}}" for size in sizes]
+    factors = ["2", *means[:1], r"\frac{1}{2}", *means[1:]]
+    yield from (editor.scale(side, factor) for factor in factors)
+    terms = [term for term in anatomy.terms(side) if not isinstance(term, Number)]
+    for group in (terms[:3], terms[3:]):
+        yield from (editor.scale(term, factor) for factor, term in product(factors, group))
+    yield from (editor.scale(side, size) for size in sizes)
 
 
 def _literal(editor: Editor, side: Node, context: Context) -> Iterator[Change]:
@@ -254,13 +257,27 @@ def _index_throughout(editor: Editor, side: Node, context: Context) -> Iterator[
                     yield editor.together(editor.replace(place, to_latex(new)) for place in places)
 
 
-def _off_by_one(editor: Editor, side: Node, context: Context) -> Iterator[Change]:
-    entries = [entry for entries in anatomy.index_lists(side) if len(entries) == 1 for entry in entries]
-    for entry in sorted(entries, key=lambda entry: not isinstance(entry, Terms)):
+def _index_sign(editor: Editor, side: Node, context: Context) -> Iterator[Change]:
+    for entry in chain(*anatomy.index_lists(side), anatomy.limits(side)):
+        for terms in _sums(entry):
+            yield from (editor.flip(terms, position) for position in range(1, len(terms.terms)))
+
+
+def _index_off_by_one(editor: Editor, side: Node, context: Context) -> Iterator[Change]:
+    lists = anatomy.index_lists(side)
+    entries = [entry for entries in lists for entry in entries if len(entries) == 1 or isinstance(entry, Terms)]
+    return _shifted(editor, sorted(entries, key=lambda entry: not isinstance(entry, Terms)))
+
+
+def _limit_off_by_one(editor: Editor, side: Node, context: Context) -> Iterator[Change]:
+    return _shifted(editor, anatomy.limits(side))
+
+
+def _shifted(editor: Editor, entries: Iterable[Node]) -> Iterator[Change]:
+    for entry in entries:
         match entry:
             case Terms((1, _), (letter, Number(value))) if value == 1:
                 yield editor.replace(entry, editor.written(letter))
-                yield editor.flip(entry, 1)
             case Number(value):
                 yield from (editor.replace(entry, str(other)) for other in (value - 1, value + 1) if other >= 0)
             case Symbol() | Terms():
@@ -383,7 +400,9 @@ _SLIPS: list[tuple[str, Slip, int]] = [
     ("a wrong index", _index, 1),
     ("a wrong exponent", _exponent, 2),
     ("factors in the wrong order", _order, 2),
-    ("an index or layer that is off by one", _off_by_one, 2),
+    ("an index or layer that is off by one", _index_off_by_one, 2),
+    ("a wrong sign in an index", _index_sign, 2),
+    ("a limit that is off by one", _limit_off_by_one, 3),
     ("a misplaced bracket", _bracket, 2),
     ("a wrong symbol", _symbol, 2),
     ("a wrong index", _index_throughout, 2),
