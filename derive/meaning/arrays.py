@@ -119,7 +119,7 @@ def _repeated(cx: Frame, value: Value, target: Value, site: Hashable, verb: str)
     if value is target:
         return value.body
     if not value.axes:
-        if _may_be_array(value) and verb != "divide":
+        if target.axes and _may_be_array(value) and verb != "divide":
             guess_axes(cx, value, target.axes if len(target.indices) == 1 or verb != "add" else (target.axes[0],))
         return value.body
     if (body := aligned(cx, value, target.axes)) is not None:
@@ -248,6 +248,18 @@ def raised(cx: Frame, base: Value, exponent: Value, site: Hashable) -> Value:
     for _ in range(abs(int(times)) - 1):
         result = matrix_product(cx, result, renamed(cx, factor))
     return result
+
+
+def offset(indices: Sequence[Index]) -> Expr:
+    """Where an entry stands when the array is laid out row by row."""
+    return add(*(mul(index, *(later.extent for later in indices[n + 1 :])) for n, index in enumerate(indices)))
+
+
+def flattened(cx: Frame, value: Value, merged: Sequence[Index]) -> Value:
+    """The array with the given axes made into one, which comes last."""
+    flat = cx.index("n", mul(*(index.extent for index in merged)))
+    kept = [index for index in value.indices if index not in merged]
+    return Value(total(merged, mul(guard("==", flat, offset(merged)), value.body)), (*kept, flat))
 
 
 def grid(cx: Frame, rows: Sequence[Sequence[Value]]) -> Value:

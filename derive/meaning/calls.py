@@ -259,7 +259,7 @@ def _unspecified(cx: Frame, mention: Mention, key: Key, declared: Declaration | 
     else:
         is_entrywise = len(values) == 1 and (key.name in run.roles.primed or not cx.wants_scalar)
         is_entrywise = is_entrywise and not run.roles.is_usual_loss(key.name)
-        if any(value.axes for value in values) and not cx.wants_scalar and key.name not in run.roles.primed:
+        if is_entrywise and values[0].axes and key.name not in run.roles.primed:
             run.doubt(
                 f"the page does not say what {name} does to an array", rf"let {name} : \mathbb{{R}} \to \mathbb{{R}}"
             )

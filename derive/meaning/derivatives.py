@@ -139,8 +139,10 @@ def _held(cx: Frame, value: Value, wrt: ir.Tensor) -> tuple[ir.Tensor, ...]:
     run, named = cx.run, reference(value)
     formula = named.tensor.definition if named and named.tensor is not wrt else value.body
     direct = tensors_in(formula) if formula else ()
-    others = tuple(tensor for tensor in direct if tensor is not wrt and wrt in graph([tensor]))
-    if not others or wrt not in direct:
+    # A name that is written with its arguments, as Z(θ) is, shows that it varies.
+    functions = {run.variables[fact.key].tensor for fact in run.used if fact.parameters and fact.key in run.variables}
+    others = tuple(tensor for tensor in direct if tensor not in {wrt, *functions} and wrt in graph([tensor]))
+    if not others or wrt not in direct or isinstance(formula, ir.Derivative):
         return ()
     key = run.keys.get(named.tensor) if named else None
     if named and key and run.roles.is_usual_loss(key.name) and not named.tensor.shape and cx.side != "right":

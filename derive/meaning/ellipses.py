@@ -23,7 +23,7 @@ from derive.latex.syntax import (
     Terms,
     descendants,
 )
-from derive.meaning.trees import Enumeration, integer_of, product, subscript_items, transformed
+from derive.meaning.trees import Enumeration, Irregular, integer_of, product, subscript_items, transformed
 
 RUNNING_LETTERS = (r"\iota", r"\jmath", r"\imath")  # for the index that the author did not write
 _HOLE = Symbol("?")
@@ -137,7 +137,8 @@ def _series(node: Terms) -> Node | None:
             run = signed[start:stop]
             if (terms := _summed(run)) is not None:
                 signs, parts = zip(*signed[:start], *terms, *signed[stop:], strict=True)
-                return replace(node, signs=signs, terms=parts)
+                series = replace(node, signs=signs, terms=parts)
+                return series if len(terms) == 1 else Irregular(series)
     return None
 
 

@@ -146,7 +146,7 @@ def _longer(start: Node, more: Node) -> Node:
 
 
 def _spelled(passage: Passage) -> Passage:
-    passage.spelling = Spelling.of([formula.statement for formula in passage.formulas])
+    passage.spelling = Spelling.of([each.statement for each in passage.formulas if each.keyword != "layer"])
     for formula in passage.formulas:
         sides = tuple(map(passage.spelling.joined, formula.statement.sides))
         formula.statement = replace(formula.statement, sides=sides)

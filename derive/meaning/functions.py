@@ -14,6 +14,7 @@ from derive.latex.syntax import Node, Product, Symbol
 from derive.meaning import arrays
 from derive.meaning.context import Frame, Value
 from derive.meaning.problems import Unclear
+from derive.meaning.sets import sizes_in
 from derive.meaning.trees import is_word, letter_of
 
 HALF = Fraction(1, 2)
@@ -176,29 +177,20 @@ def _determinant(use: Use) -> Value:
     return Value(Det(arrays.square_matrix(use.cx, use.argument, "a determinant")))
 
 
-def _offset(indices: Sequence[Index]) -> Expr:
-    """Where an entry stands when the array is laid out row by row."""
-    return reduce(
-        lambda offset, index: add(mul(offset, index.extent), index), indices[1:], indices[0] if indices else 0
-    )
-
-
 def _flatten(use: Use) -> Value:
     value = use.array()
-    indices = value.indices[::-1] if use.name == "vec" else value.indices  # vec stacks the columns
-    flat = use.cx.index("n", mul(*(index.extent for index in indices)))
-    return Value(total(indices, mul(guard("==", flat, _offset(indices)), value.body)), (flat,))
+    return arrays.flattened(use.cx, value, value.indices[::-1] if use.name == "vec" else value.indices)
 
 
 def _reshape(use: Use) -> Value:
     value = use.array()
     if not isinstance(use.subscript, Product) or len(value.indices) != 1:
         raise Unclear(r"write the new shape of a vector as \operatorname{reshape}_{m \times n}(v)")
-    axes = [use.cx.index("i", use.cx.integer(size)) for size in use.subscript.factors]
+    axes = [use.cx.index("i", use.cx.integer(size)) for size in sizes_in(use.subscript)]
     flat = Value(value.body, (use.cx.index("n", mul(*(axis.extent for axis in axes))),))
     if not use.cx.run.sizes.unify(value.indices[0].extent, flat.indices[0].extent):
         raise arrays.clash(use.cx, "cannot reshape {} to {}", value, replace(flat, axes=tuple(axes)))
-    return Value(arrays.entry(Value(value.body, value.indices), [_offset(axes)]), tuple(axes))
+    return Value(arrays.entry(Value(value.body, value.indices), [arrays.offset(axes)]), tuple(axes))
 
 
 OF_ARRAYS: dict[str, Callable[[Use], Value]] = {

@@ -99,7 +99,9 @@ class _Row:
             return factor, following
         argument = self.factors[following]
         bracket = _bracket_of(argument)
-        if bracket is not None and self._is_call(factor, bracket):
+        if is_plain(factor, "d") and isinstance(argument, Bracket) and self._is_differential():
+            return Applied(factor, argument), following + 1
+        if bracket is not None and self._is_call(factor, bracket, bracket is not argument):
             call = Applied(factor, bracket, start=factor.start, end=argument.end)
             return replace(argument, base=call) if isinstance(argument, Scripted) else call, following + 1
         if self._takes_bare_argument(factor, argument):
@@ -163,7 +165,7 @@ class _Row:
 
     # ── Call or product ──
 
-    def _is_call(self, factor: Node, bracket: Bracket) -> bool:
+    def _is_call(self, factor: Node, bracket: Bracket, is_scripted: bool) -> bool:
         if isinstance(factor, Derivative):
             return self._is_evaluation(factor, bracket)
         if is_comparison(bracket.body):
@@ -176,7 +178,7 @@ class _Row:
             return True
         if is_plain(factor, "d"):
             return self._is_differential()
-        likely = self._likely_call(factor, mention, bracket)
+        likely = self._likely_call(factor, mention, bracket, is_scripted)
         if isinstance(likely, bool):
             return likely
         name = to_latex(factor)
@@ -184,7 +186,7 @@ class _Row:
         order = [likely, *(kind for kind in notes if kind != likely)]
         return order[self.cx.run.choose(("call", mention.name, bracket), *(notes[kind] for kind in order))] == "call"
 
-    def _likely_call(self, factor: Node, mention: Mention, bracket: Bracket) -> bool | str:
+    def _likely_call(self, factor: Node, mention: Mention, bracket: Bracket, is_scripted: bool) -> bool | str:
         """True or False where that is certain, and otherwise the likelier of "call" and "product"."""
         cx, roles = self.cx, self.cx.run.roles
         inside = list(roles.mentions_in(bracket))
@@ -199,8 +201,19 @@ class _Row:
             return True
         lone_name = roles.mention(bracket.body) if bracket.body is not None else None
         if cx.run.scope.knows(mention.key):
-            is_defined = cx.run.scope.definition(mention.key) is not None
-            return "call" if is_defined and lone_name and lone_name.is_bare and mention.power is None else False
+            # J(w) may recall what the value J depends on.
+            definition = cx.run.scope.definition(mention.key)
+            if (
+                not lone_name
+                or not lone_name.is_bare
+                or mention.power
+                or is_scripted
+                or not definition
+                or definition.derived
+            ):
+                return False
+            related = definition in cx.run.scope.downstream(lone_name.key) or roles.is_scalar(mention.name)
+            return "call" if related else False
         if roles.looks_like_function(mention.name):
             is_sum = isinstance(bracket.body, Terms)
             return "product" if roles.stands_alone(mention.name) and is_sum else "call"

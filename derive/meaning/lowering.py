@@ -32,7 +32,8 @@ from derive.meaning.habits import is_transpose
 from derive.meaning.mentions import mention_value, raised
 from derive.meaning.problems import Unclear
 from derive.meaning.subscripts import indexed
-from derive.meaning.trees import Applied, Enumeration, integer_of, subscript_items, unwrapped
+from derive.meaning.variables import substituted
+from derive.meaning.trees import Applied, Borrowed, Enumeration, Irregular, integer_of, subscript_items, unwrapped
 
 
 def lower(cx: Frame, node: Node) -> Value:
@@ -68,10 +69,14 @@ def lower(cx: Frame, node: Node) -> Value:
             return arrays.grid(cx, [[cx.value(cell) for cell in row] for row in node.rows])
         case Enumeration():
             return sums.enumeration(cx, node)
+        case Irregular() if cx.side != "definition":
+            return cx.value(node.body)
+        case Irregular() | Dots():
+            raise Unclear("the terms around the ellipsis show no pattern")
+        case Borrowed():
+            return substituted(cx, node.substitute)
         case Unreadable():
             raise Unclear(node.reason)
-        case Dots():
-            raise Unclear("the terms around the ellipsis show no pattern")
     raise Unclear(f"`{to_latex(node)}` is not a value that can be checked")
 
 

@@ -51,7 +51,7 @@ def trailing(formulas: Sequence[Formula], formula: Formula) -> list[Formula]:
     previous = formula
     for following in formulas[formula.last_position + 1 : formula.last_position + MAX_NEIGHBOURS]:
         gap = _gap(following, previous)
-        is_new_paragraph = "\n\n" in gap.replace("\r", "") and not gap.strip()
+        is_new_paragraph = "\n\n" in gap.replace("\r", "") and not gap.strip()[:1].islower()
         if following.span.kind != "inline" and gap or is_new_paragraph or is_apart(following, previous):
             break
         if len(gap.strip()) > CLAUSE or any(mark in gap for mark in (". ", ".\n", "。", "．")):

@@ -6,7 +6,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from derive.latex.syntax import BigOperator, Bracket, Derivative, Listing, Matrix, Node, Scripted, Symbol, descendants
+from derive.latex.syntax import (
+    BigOperator,
+    Bracket,
+    Derivative,
+    Dots,
+    Listing,
+    Matrix,
+    Node,
+    Scripted,
+    Symbol,
+    descendants,
+)
 from derive.meaning import neighbours
 from derive.meaning.claims import Question
 from derive.meaning.comparisons import COMPARISONS
@@ -21,6 +32,7 @@ from derive.meaning.survey import Survey, stem_of
 from derive.meaning.trees import (
     DIFFERENTIAL,
     Enumeration,
+    Irregular,
     factors_of,
     has_derivative,
     integer_of,
@@ -56,7 +68,7 @@ class Reader:
 
     def __init__(self, passage: Passage, restates: Callable[[Question], bool]):
         self.formulas, self._restates = passage.formulas, restates
-        self.roles = Roles(Habits(Survey.of(formula.statement for formula in self.formulas)))
+        self.roles = Roles(Habits(Survey.of(each.statement for each in self.formulas if each.keyword != "layer")))
         self.facts = Facts(self.roles)
         self.chains: list[Chain] = []
         self._conditions: dict[int, Formula] = {}  # those that are meant for one claim, by position
@@ -345,12 +357,20 @@ class Reader:
         elif key.name.prefix == DIFFERENTIAL and not _is_derivative_by(self.roles, body, key) and not formula.keyword:
             return "claim"
         elif not all(map(letter_of, mention.indices)):
+            if existing is not None and not existing.mention.indices and existing.block != self._block:
+                existing.retired = formula.position
             self._add_assumption(formula, optional=True)
-        elif existing is None or existing.example or existing.key != key and not self._is_alias(body, scope):
+        elif existing is None or existing.example:
             if not self._is_solution(key, scope) or formula.keyword:
                 self._define(formula, head, body, scope)
-        elif (other := self._is_alias(body, scope)) and head.parameters is None:
+        elif isinstance(body, Irregular):
+            return "claim"
+        elif (other := self._alias_in(head, body, existing, scope)) is not None:
             self._define(formula, Head(other), formula.statement.sides[0], scope, alias=True)
+        elif existing.key != key and not self._restates(question):
+            self._define(formula, head, body, scope)
+        elif Dots() in descendants(body) and existing.block == self._block:
+            pass  # the same again, written out in part
         elif body == existing.body and mention == existing.mention:
             existing.block = self._block
         elif is_numeral(body) and head.parameters is None and not formula.keyword:
@@ -364,9 +384,8 @@ class Reader:
     def _is_update(self, head: Head, body: Node) -> bool:
         """Whether the name stands on both sides, as in w = w − η∇L."""
         own = head.mention.key
-        for node in descendants(body):
-            if isinstance(node, Derivative) and node.of is not None and own.name in self.roles.losses:
-                return False
+        if head.parameters is not None:
+            return any(head_in(self.roles, node) == head for node in descendants(body))
         uses = [other for other in self.roles.mentions_in(body) if other.key == own or other.absorbed().key == own]
         return any(len(other.indices) == len(head.mention.indices) or not head.mention.indices for other in uses)
 
@@ -382,14 +401,14 @@ class Reader:
             and entry.name.symbol.name.lower() == mention.name.symbol.name.lower()
         )
 
-    def _is_alias(self, body: Node, scope: Scope) -> Mention | None:
-        other = self.roles.mention(body)
-        is_free = other is not None and other.is_bare and not scope.definition(other.key)
-        return other if is_free and other and not self._is_index(other) and not self._feeds(other.key, scope) else None
-
-    def _feeds(self, key: Key, scope: Scope) -> bool:
-        """Whether a rule for any layer, rather than the loss, uses the name."""
-        return any(fact.key.step is not None or not self.roles.is_scalar(fact.key.name) for fact in scope.users(key))
+    def _alias_in(self, head: Head, body: Node, existing: Definition, scope: Scope) -> Mention | None:
+        """The second name in `z^L_j = y_j`. The input layer is different: `a^0 = x` is where the rule for a starts."""
+        other, step = self.roles.mention(body), head.mention.key.step
+        if other is None or not other.is_bare or head.parameters is not None or self._is_index(other):
+            return None
+        if other.indices != head.mention.indices or (step is not None and not step.letter and step.offset <= 1):
+            return None
+        return None if scope.definition(other.key) or existing in scope.downstream(other.key) else other
 
     def _is_solution(self, key: Key, scope: Scope) -> bool:
         """After a gradient is set to zero, a formula for its variable is where that happens, not what it is."""
@@ -410,8 +429,14 @@ class Reader:
         )
         is_example = is_numeral(body) and head.parameters is None and not formula.keyword
         if not is_example and (older := scope.definition(key)) and older.key == key and not older.example:
+            older.retired = formula.position
             for user in scope.users(key):
-                if user.block != self._block and user.position < formula.position and not self._binds(user, key):
+                if (
+                    key in user.uses
+                    and user.block != self._block
+                    and user.position < formula.position
+                    and not self._binds(user, key)
+                ):
                     user.retired = formula.position
         definition = Definition(
             *self._where(formula),

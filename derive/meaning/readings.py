@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from derive.meaning.names import Step
+from derive.meaning.names import Key, Step
 from derive.meaning.problems import Doubt
+from derive.meaning.scope import Definition
+
+if TYPE_CHECKING:
+    from derive.meaning.context import Frame, Value
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,20 @@ class Option:
 
 
 @dataclass(frozen=True)
+class Substitute:
+    """Another formula to put in the place of a definition: that of a library layer."""
+
+    definition: Definition
+    key: Key  # the name, at the step that the formula is written for
+    value: Callable[[Frame], Value]
+
+
+@dataclass(frozen=True)
 class Reading:
     layout: Layout = LAYOUTS[0]
     steps: Mapping[str, Step] = field(default_factory=dict)  # values given to letters that count layers or time
     options: tuple[Option, ...] = ()
+    substitute: Substitute | None = None
 
     @property
     def excuse(self) -> Doubt | None:

@@ -40,7 +40,7 @@ def space_of(node: Node) -> Space | None:
                 return space
             if isinstance(sup, Symbol) and sup.name == "+":
                 return replace(space, low=ZERO, strict=True)
-            return replace(space, shape=_sizes(sup))
+            return replace(space, shape=sizes_in(sup))
         case Symbol(name="R" | r"\Re", accents=()):
             return Space()
         case Symbol(name="N" | "Z", font="bb"):
@@ -69,7 +69,7 @@ def _finite_set(items: tuple[Node, ...]) -> Space | None:
     return Space(choices=tuple(values))
 
 
-def _sizes(exponent: Node) -> tuple[Node, ...]:
+def sizes_in(exponent: Node) -> tuple[Node, ...]:
     """The sizes in `m \\times n` or `m, n`. Factors side by side, as in `4n`, are one size."""
     if isinstance(exponent, Bracket) and isinstance(exponent.body, Listing):
         exponent = exponent.body

@@ -128,7 +128,7 @@ def _defined_word(head: Node) -> str:
     last = head.factors[-1]
     called = isinstance(last.base if isinstance(last, Scripted) else last, Bracket)
     word = _letters(head.factors[:-1] if called else head.factors)
-    if word.startswith("d") and (len(word) == 2 or word[1].isupper()):
+    if word.startswith("d") and (len(word) <= 2 or word[1].isupper()):
         return ""
     return word if len(word) >= (2 if called and word.isupper() else 3) else ""
 

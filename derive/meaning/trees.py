@@ -45,6 +45,20 @@ class Enumeration(Node):
     row: bool = False
 
 
+@dataclass(frozen=True)
+class Irregular(Node):
+    """A sum with an ellipsis, some of whose written terms break the pattern of the others."""
+
+    body: Node
+
+
+@dataclass(frozen=True)
+class Borrowed(Node):
+    """A formula that is not on the page: it stands for the `Substitute` that it holds."""
+
+    substitute: Any
+
+
 def transformed(node: Node, rule: Callable[[Node], Node]) -> Node:
     """Apply the rule to every node, children first."""
 

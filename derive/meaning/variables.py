@@ -14,6 +14,7 @@ from derive.meaning.context import Frame, Pass, Value, Variable
 from derive.meaning.losses import arbitrary_function
 from derive.meaning.names import Key, Mention, Step, step_of
 from derive.meaning.problems import NeedsSteps, Problem, Unclear
+from derive.meaning.readings import Substitute
 from derive.meaning.scope import Declaration, Definition
 from derive.meaning.sizes import Firmness
 from derive.meaning.trees import letter_of, letters_in
@@ -123,7 +124,7 @@ def declared_shape(run: Pass, key: Key, fact: Declaration) -> tuple[Expr, ...]:
     cx = run.frame(("shape", key), steps_for(fact.mention.key.step, key.step))
     written = fact.mention.key.step
     shape = [cx.integer(size) for size in fact.space.shape]
-    if written != key.step and written and key.name.symbol not in run.roles.habits.timed:
+    if written != key.step:
         # W^{(l)} ∈ ℝ^{m×n} does not give other layers the same sizes.
         alike = [run.frame(("shape", key)).integer(size) for size in fact.space.shape]
         shape = [
@@ -192,11 +193,29 @@ def _defined(run: Pass, key: Key, definition: Definition) -> Variable:
     if definition.alias and (other := run.roles.mention(definition.body)):
         return variable(run, key_of(cx, other))
     try:
-        return _read(replace(cx, wants_scalar=run.roles.is_scalar(key.name)), key, definition)
+        if (substitute := run.reading.substitute) and substitute.definition is definition:
+            value = substituted(run.frame(key, steps_for(substitute.key.step, key.step)), substitute)
+            return Variable(define(run.latex(key), value.indices, value.body, definition.origin))
+        return _read(
+            replace(cx, wants_scalar=run.roles.is_scalar(key.name) or bool(definition.mention.indices)), key, definition
+        )
     except Problem as problem:
         if not problem.origin:
             problem.origin, problem.definition = definition.origin, run.latex(key)
         raise
+
+
+def substituted(cx: Frame, substitute: Substitute) -> Value:
+    """The substitute's value. A page may keep its last axes in one, as im2col does with an image's rows and columns."""
+    written, definition = substitute.key, substitute.definition
+    key = Key(
+        written.name,
+        written.step and cx.steps.get(written.step.letter, Step(written.step.letter)) + written.step.offset,
+    )
+    own = _read(cx.run.frame(key, steps_for(definition.key.step, key.step)), key, definition).tensor
+    value = substitute.value(cx)
+    kept = max(len(own.shape) - 1, 0)
+    return arrays.flattened(cx, value, value.indices[kept:]) if len(value.indices) > len(own.shape) else value
 
 
 def _read(cx: Frame, key: Key, definition: Definition) -> Variable:

@@ -16,7 +16,6 @@ from derive.verify.chains import Judged, errata_in, judge_chain
 from derive.verify.explain import Explainer
 from derive.verify.judge import holds_at_a_glance
 from derive.verify.results import Result
-from derive.verify.ties import check_ties
 
 NAMED_LAYOUTS = {
     None: LAYOUTS,
@@ -33,7 +32,11 @@ def check_document(document: Document, layout: str | None = None) -> list[Result
         steps = _one_finding_a_definition(_under_best_layout(reader, NAMED_LAYOUTS[layout]))
         _require_errata(passage, steps)
         explainer = Explainer(document, passage, macros)
-        results += [*map(explainer.result, steps), *check_ties(reader, steps)]
+        results += map(explainer.result, steps)
+        if any(formula.keyword == "layer" for formula in passage.formulas):
+            from derive.verify.ties import check_ties  # few documents need the library to be loaded
+
+            results += check_ties(reader, steps)
     order = {span.source: place for place, span in reversed(list(enumerate(document.spans)))}
     return sorted(results, key=lambda result: (order[result.place.source], result.place.start))
 

@@ -51,7 +51,7 @@ class Explainer:
 
     def _with_correction(self, step: Judged, result: Result) -> Result:
         finding = step.finding
-        result = replace(result, counterexample=_counterexample(finding))
+        result = replace(result, counterexample=counterexample_of(finding))
         if finding.doubt:
             return replace(result, cause=f"a missing condition: it {finding.doubt.reason}")
         roles = step.chain.scope.roles
@@ -127,7 +127,7 @@ def _reading(finding: Finding) -> tuple[str, ...]:
     return (*lines, *interpretation.notes)
 
 
-def _counterexample(finding: Finding) -> dict[str, object]:
+def counterexample_of(finding: Finding) -> dict[str, object]:
     example, claim = finding.evidence, finding.interpretation.outcome
     if isinstance(example, Clash):
         return {"left_shape": example.left_shape, "right_shape": example.right_shape}

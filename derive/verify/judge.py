@@ -64,6 +64,10 @@ def holds_at_a_glance(question: Question, reading: Reading) -> bool:
     return isinstance(claim, Claim) and isinstance(compare(claim, quick=True), Agreement)
 
 
+def judge_under(question: Question, reading: Reading) -> Finding:
+    return _under(interpret(question, reading))
+
+
 def _under(interpretation: Interpretation) -> Finding:
     """The verdict if this reading were the only one. The evaluator runs first."""
     claim = interpretation.outcome
