@@ -21,6 +21,7 @@ from derive.verify.check import check_document
 from derive.verify.results import Result
 
 MAX_WORKERS = 8
+TRACE_FRAMES = 12
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def _check(job: Job, correct: bool) -> Outcome:
     except InputError as error:
         return Outcome(error=str(error))
     except Exception as error:
-        return Outcome(error=f"{job.path}: a bug in derive: {error!r}", trace=traceback.format_exc().rstrip())
+        trace = traceback.format_exc(limit=-TRACE_FRAMES).rstrip()
+        return Outcome(error=f"{job.path}: a bug in derive: {error!r}", trace=trace)
 
 
 def _check_apart(job: Job, correct: bool) -> Outcome:

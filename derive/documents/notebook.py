@@ -10,6 +10,8 @@ from pathlib import Path
 from derive.documents.model import Source
 from derive.errors import InputError
 
+MAX_CELLS = 20_000
+
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],]')
 _CHARACTER = re.compile(r"\\r\\n|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|.")
 
@@ -21,6 +23,8 @@ def cells(path: Path, text: str) -> Iterator[Source]:
         raise InputError(f"{path}: the notebook is not valid JSON: {error}") from error
     if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
         raise InputError(f"{path}: the notebook has no list of cells; save it in nbformat 4")
+    if len(notebook["cells"]) > MAX_CELLS:
+        raise InputError(f"{path}: more than {MAX_CELLS:,} cells; split the notebook")
     for number, cell in enumerate(notebook["cells"], start=1):
         lines = cell.get("source", "") if isinstance(cell, dict) else None
         if not isinstance(lines, str | list) or not all(isinstance(line, str) for line in lines):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from derive.documents.excerpt import Excerpt
@@ -17,6 +18,7 @@ from derive.errors import InputError
 from derive.files import is_inside, read_file
 
 MAX_INPUT_FILES = 200
+MAX_INPUT_SIZE = 8 * MEGABYTE
 MAX_SPANS = 50_000
 
 
@@ -31,9 +33,9 @@ def read_text(
     r"""Read text in the format that the suffix of `path` names. Without a `root`, no `\input` is followed."""
     format = _format(path)
     inputs = _Inputs(path, root)
-    pieces: list[Piece] = [macro for file in macro_files for macro in inputs.macros(file)]
-    for source in format.sources(path, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))):
-        pieces += [*inputs.expand(format.pieces(source), path), "\n\n"]
+    sources = format.sources(path, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+    own_pieces = (piece for source in sources for piece in chain(format.pieces(source), ["\n\n"]))
+    pieces = chain(*map(inputs.macros, macro_files), inputs.expand(own_pieces, path))
     return Document(path, _spans(path, pieces), format.comment)
 
 
@@ -84,8 +86,9 @@ class _Inputs:
         format = format_of(file) or TEX
         text = read_file(file, format.max_bytes)
         self._characters += len(text)
-        if len(self._seen) > MAX_INPUT_FILES or self._characters > 8 * MEGABYTE:
-            raise InputError(f"{self._document}: its inputs are more than {MAX_INPUT_FILES} files or 8 MB")
+        if len(self._seen) > MAX_INPUT_FILES or self._characters > MAX_INPUT_SIZE:
+            limits = f"{MAX_INPUT_FILES} files or {MAX_INPUT_SIZE // MEGABYTE} MB"
+            raise InputError(f"{self._document}: its inputs are more than {limits}")
         for source in format.sources(file, text):
             if file.suffix in (".js", ".json"):
                 yield from configured_macros(Excerpt.of(source, 0, len(text)))

@@ -10,14 +10,17 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 
 from derive.documents.excerpt import Excerpt
 from derive.documents.model import Source, SpanKind
+from derive.errors import InputError
 
 FLAGS = re.MULTILINE | re.DOTALL
 ATOM = r"\\.|[^\\]"  # a backslash hides the character after it
 BLANK_LINE = r"\n[ \t>]*\n"
 MAX_FORMULA_LENGTH = 50_000
+MAX_OPENINGS = 300_000
 
 
 @dataclass(frozen=True)
@@ -92,8 +95,11 @@ def scan(source: Source, rules: Sequence[Rule], blocks: Iterable[Block] = ()) ->
     text = source.text
     openings = re.compile("|".join(f"(?:{rule.opening})" for rule in rules), FLAGS)
     prose_start = position = 0
+    tried = count(1)
     for block in (*blocks, Block(len(text), len(text))):
         while position < block.start and (opening := openings.search(text, position, block.start)):
+            if next(tried) > MAX_OPENINGS:
+                raise InputError(f"{source.path}: more than {MAX_OPENINGS:,} delimiters and tags; split the file")
             position = opening.start() + 1
             if found := _apply(rules, source, opening.start()):
                 yield text[prose_start : found.start]

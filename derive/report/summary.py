@@ -94,7 +94,7 @@ def advice(result: Result) -> Iterator[tuple[str, str]]:
     if result.fix:
         yield "help", f"it holds with `{' '.join(result.fix.latex.split())}`"
     if result.directive:
-        yield "help", f"add {result.directive}"
+        yield "help", f"add `{result.directive}`"
 
 
 def _value(value: object, digits: int = 4) -> str:

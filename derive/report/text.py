@@ -103,8 +103,7 @@ def _unchecked(results: list[Result]) -> Iterator[str]:
     for group in sorted(groups.values(), key=len, reverse=True)[:MAX_UNCHECKED_GROUPS]:
         example = group[0]
         yield printable(f"{len(group):>4} {example.code}, as at {example.place}: {example.message}")
-        if example.directive:
-            yield printable(f"     help: add {example.directive}")
+        yield from (printable(f"     {label}: {text}") for label, text in advice(example))
 
 
 def _closing(report: Report) -> Iterator[str]:

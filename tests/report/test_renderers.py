@@ -55,7 +55,7 @@ def test_text_shows_findings_in_full_and_groups_the_unchecked():
         "",
         "unchecked: 2 steps; -v lists each, with its reason",
         "   2 undefined, as at a.md:2:14: f is not defined",
-        "     help: add <!-- derive: let f(x) = … -->",
+        "     help: add `<!-- derive: let f(x) = … -->`",
         "",
         "--fix can correct 1 step, and --diff shows how",
         "4 steps in 1 file: 1 proved, 0 tested, 1 wrong, 2 unchecked",
