@@ -58,7 +58,7 @@ class Loop:
     indices: tuple[Index, ...]
     source: tuple[Key, ...]
     place: tuple[Key, ...]
-    disjoint: bool  # no entry is reached twice
+    assigns: bool  # the first operand is all zeros and no entry is reached twice, so nothing need be added
 
 
 @dataclass(frozen=True)

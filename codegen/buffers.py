@@ -20,15 +20,14 @@ IN_PLACE = (
     *("exp", "log", "log1p", "expm1", "tanh", *arrays.EXTREMA),
 )
 TAKE_DESTINATION = (*IN_PLACE, "matmul", "copy", "zeros")
-NEGLIGIBLE = 30  # times smaller than the largest array
 WORTH_KEEPING = 16_384  # entries; the allocator reuses smaller blocks by itself
 
 
 def update_in_place(program: Program, costs: Costs) -> Program:
-    """y = w * x + b becomes y = w * x; y += b. Vectors, and arrays far smaller than the rest, stay one formula."""
+    """y = w * x + b becomes y = w * x; y += b. Small arrays, such as the means of rows, stay one formula."""
     shapes = [statement.target.shape for statement in (*program.forward, *program.backward)]
-    least = max(map(costs.entries, shapes)) / NEGLIGIBLE
-    large = [shape for shape in shapes if len(shape) > 1 and costs.entries(shape) >= least]
+    per_row = {shape[:rank] for shape in shapes for rank in range(len(shape))}
+    large = [shape for shape in shapes if len(shape) > 1 and shape not in per_row and _may_be_large(shape, costs)]
     saved = variables_in(*(statement.value for statement in program.backward))
     return replace(
         program,

@@ -30,7 +30,6 @@ from derive.ir.nodes import Derivative, Expr, Index, Ref, Tensor, Unknown
 from derive.ir.statements import Layer
 from derive.ir.walk import graph, subexpressions, tensors_in
 
-
 Pass = Callable[[Roots], Roots]
 
 

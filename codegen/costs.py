@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -19,8 +19,9 @@ from derive.ir.statements import Layer
 from derive.ir.walk import graph, subexpressions
 
 TYPICAL_SIZE = 32
-TYPICAL_COUNT = 48  # a first axis counts examples or tokens
-TYPICAL_WIDTH = 128  # a size that many tensors share is the model's width; a rank or a batch has fewer
+TYPICAL_WIDTH = 4096  # a matrix's size that three arguments or results share; the rank of a factorisation has two
+FIRST_AXIS = 1.5  # times longer: it counts examples or tokens
+TYPICAL_SIGNAL = 1024  # samples of a signal, or pixels of an image
 TYPICAL_WINDOW = 3
 
 
@@ -37,12 +38,17 @@ class Step:
 class Costs:
     def __init__(self, layer: Layer) -> None:
         shapes = [tensor.shape for tensor in (*layer.inputs, *layer.outputs)]
-        shared = Counter(size for shape in shapes for size in sizes_in(*shape))
-        self._sizes: dict[Expr, int] = {size: TYPICAL_COUNT for shape in shapes for size in sizes_in(*shape[:1])}
-        self._sizes |= {size: TYPICAL_WIDTH for size, count in shared.items() if count > 2}
-        for index in _window_offsets(layer):
-            if not isinstance(index.extent, Const):
-                self._sizes[index.extent] = TYPICAL_WINDOW
+        shared = Counter(size for shape in shapes if len(shape) > 1 for size in sizes_in(*shape))
+        in_matrices = sizes_in(*(extent for shape in shapes if len(shape) == 2 for extent in shape))
+        first = sizes_in(*(extent for shape in shapes for extent in shape[:1]))
+        self._sizes: dict[Expr, float] = {}
+        for size, count in shared.items():
+            is_width = count > 2 and size in in_matrices
+            self._sizes[size] = (TYPICAL_WIDTH if is_width else TYPICAL_SIZE) * (FIRST_AXIS if size in first else 1)
+        for windows in _windows(layer):
+            for axis, offsets in windows:
+                self._sizes |= {size: TYPICAL_SIGNAL ** (1 / len(windows)) for size in sizes_in(axis)}
+                self._sizes |= dict.fromkeys(sizes_in(*(index.extent for index in offsets)), TYPICAL_WINDOW)
 
     def length(self, extent: Expr) -> float:
         if extent in self._sizes:
@@ -98,11 +104,12 @@ def by_role(strides: dict[Index, Expr], extent: Expr) -> list[Index]:
     return sorted(strides, key=rank, reverse=True)
 
 
-def _window_offsets(layer: Layer) -> Iterable[Index]:
+def _windows(layer: Layer) -> Iterator[list[tuple[Expr, list[Index]]]]:
+    """For each read of a tensor, the extents that windows slide along, with the summed offsets within them."""
     definitions = [tensor.definition for tensor in graph(layer.outputs) if tensor.definition]
     bound = {index for definition in definitions for node in subexpressions(definition.body) for index in node.bound}
     for node in subexpressions(*definitions):
         if isinstance(node, Ref):
-            for subscript, extent in zip(node.at, node.tensor.shape, strict=True):
-                if line := affine(subscript):
-                    yield from (index for index in by_role(line.strides, extent)[1:] if index in bound)
+            axes = zip(node.tensor.shape, map(affine, node.at), strict=True)
+            offsets = [(extent, by_role(line.strides, extent)[1:]) for extent, line in axes if line]
+            yield [(extent, indices) for extent, indices in offsets if indices and bound.issuperset(indices)]

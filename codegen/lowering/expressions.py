@@ -165,7 +165,9 @@ class Lowering:
 
     def _factor(self, factor: Expr, guards: Guards, beside: Sequence[Expr], over: Axes) -> Factor:
         if isinstance(factor, Ref) and over:
-            partners = [other.free for other in beside if other is not factor and not isinstance(other, Guard)]
+            partners = [
+                other.free for other in beside if other.free and other is not factor and not isinstance(other, Guard)
+            ]
             return Factor(self.references.read(self.tensors[factor.tensor], factor.at, guards, partners))
         if isinstance(factor, Pow) and isinstance(factor.exponent, Const) and factor.exponent.value < 0:
             base = self._base(factor.base, guards)

@@ -21,7 +21,7 @@ from derive.ir.nodes import Index
 
 # In units of one entry that BLAS reads or writes.
 CALL_COST = 200
-TRANSPOSING_COST = 4
+EXTRA_ARRAY_COST = 4  # of each entry of a transposed copy, or of a stack that is summed afterwards
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ def _cost(plan: _Plan, over: Axes, preferred: Axes, costs: Costs) -> float:
     rows, inner, columns = map(costs.volume, (plan.rows, plan.inner, plan.columns))
     cost = costs.volume(plan.stack) * (rows * inner + inner * columns + rows * columns + CALL_COST)
     for value, outer in ((plan.left, plan.rows), (plan.right, plan.columns)):
-        cost += 0 if _is_ready(value, outer, plan.inner) else TRANSPOSING_COST * costs.volume(value.axes)
+        cost += 0 if _is_ready(value, outer, plan.inner) else EXTRA_ARRAY_COST * costs.volume(value.axes)
     axes = tuple(index for index in plan.axes if index not in over)
-    cost += costs.volume(plan.axes) if axes != plan.axes else 0
+    cost += EXTRA_ARRAY_COST * costs.volume(plan.axes) if axes != plan.axes else 0
     wanted = [index for index in axes if index in preferred and index.extent is not ONE]
-    return cost + (TRANSPOSING_COST * costs.volume(axes) if tuple(wanted) != in_order(wanted, preferred) else 0)
+    return cost + (EXTRA_ARRAY_COST * costs.volume(axes) if tuple(wanted) != in_order(wanted, preferred) else 0)
 
 
 def _is_ready(value: Value, *groups: Axes) -> bool:

@@ -139,7 +139,7 @@ def _add_inside(base: Op | None, walks: Sequence[Stride], value: Value) -> Op:
     place = tuple(map(_place, walks))
     if all(key == Span() for key in place) and not offsets:
         return arrays.entrywise("add", base, source) if base else source
-    loop = Loop(offsets, looped, place, disjoint=all(walk.tiles for walk in walks))
+    loop = Loop(offsets, looped, place, assigns=base is None and all(walk.tiles for walk in walks))
     shape = tuple(walk.extent for walk in walks)
     return Op("add_slices", (base or arrays.full(0, shape), source), shape, detail=loop)
 

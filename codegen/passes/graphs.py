@@ -51,9 +51,10 @@ def with_body(tensor: Tensor, body: Expr) -> Tensor:
     return define(tensor.name, indices_of(tensor), body, tensor.origin)
 
 
-def named(name: str, expression: Expr, origin: str = "") -> Ref:
+def named(name: str, expression: Expr, origin: str = "", last: Sequence[Index] = ()) -> Ref:
     """The same value, as an entry of a new tensor."""
-    return Ref(define(name, expression.free, expression, origin), expression.free)
+    indices = tuple(sorted(expression.free, key=lambda index: index in last))
+    return Ref(define(name, indices, expression, origin), indices)
 
 
 def name_after(role: str, expression: Expr) -> str:

@@ -25,14 +25,17 @@ from derive.ir.walk import rebuild, rewrite, subexpressions, substitute, unfold
 
 
 def name_reductions(roots: Roots) -> Roots:
-    """It also names a contraction under a maximum: the gradient compares the two, so it must be rounded once only."""
-
     def rule(tensor: Tensor, _: Tensor) -> Tensor:
         def hoist(node: Expr) -> Expr:
             if not isinstance(node, Reduce):
                 return node
-            if node.op != "product" and any(isinstance(part, Sum) for part in subexpressions(node.body)):
-                node = Reduce(node.op, node.indices, named(r"\mathrm{score}", node.body, tensor.origin), node.guards)
+            if node.op != "product" and _is_worth_a_name(node.body):
+                node = Reduce(
+                    node.op,
+                    node.indices,
+                    named(r"\mathrm{score}", node.body, tensor.origin, last=node.indices),
+                    node.guards,
+                )
             return named(name_after("lse", node.body), node, tensor.origin) if node.op == "logsumexp" else node
 
         body = body_of(tensor)
@@ -40,6 +43,15 @@ def name_reductions(roots: Roots) -> Roots:
         return with_body(tensor, unfold(hoisted) if isinstance(body, Reduce) and isinstance(hoisted, Ref) else hoisted)
 
     return rewrite_graph(roots, rule)
+
+
+def _is_worth_a_name(body: Expr) -> bool:
+    """A maximum's gradient compares it with its body, so a contraction there must be rounded once only."""
+    parts = list(subexpressions(body))
+    reads = [part for part in parts if isinstance(part, Ref)]
+    is_outer = bool(reads) and all(len(read.free) < len(body.free) for read in reads)
+    is_plain = all(isinstance(subscript, Index) for read in reads for subscript in read.at)
+    return (is_outer and is_plain) or any(isinstance(part, Sum) for part in parts)
 
 
 @dataclass(frozen=True)
@@ -94,7 +106,7 @@ def _softmax(
         exponent = unfold(exponent)
     for term in map(neg, terms_of(exponent)):
         if isinstance(term, Ref) and (lse := opened.get(term.tensor)):
-            logits = add(exponent, term)
+            logits = _use_opened(collect_terms(add(exponent, term)), opened)
             for chosen in permutations(logits.free, len(lse.reduction.indices)):
                 renamed = dict(zip((*lse.indices, *lse.reduction.indices), (*term.at, *chosen), strict=True))
                 guards = tuple(substitute(condition, renamed) for condition in lse.reduction.guards)

@@ -13,6 +13,7 @@ from functools import reduce
 
 from codegen.passes.algebra import collect_terms
 from codegen.passes.graphs import Roots, name_after, named, rewrite_bodies
+from codegen.passes.limits import clip_before_exp, guard_zeros
 from codegen.signs import is_nonnegative, is_positive
 from derive.ir.build import ONE, ZERO, add, call, div, factors_of, guard, lift, mul, neg, power, sub, terms_of, total
 from derive.ir.nodes import Add, Call, Const, Det, Expr, Guard, Mul, Pow, Reduce, Ref, Sum
@@ -52,7 +53,7 @@ class _Stabilizer:
             elif isinstance(node, Call) and node.function == "log":
                 self._stable[node] = self._logarithm(self._inside(node.args[0]))
             else:
-                self._stable[node] = rebuild(node, [self.stable(child) for child in node.children])
+                self._stable[node] = clip_before_exp(rebuild(node, [self.stable(child) for child in node.children]))
         return self._stable[node]
 
     def _inside(self, factor: Expr) -> Expr:
@@ -77,7 +78,7 @@ class _Stabilizer:
         merged = self.scaled(product)
         if merged and (risky_power or damped):
             return mul(merged.weight, _exponential(_capped_where_unweighted(merged)))
-        return _zero_times_log(product)
+        return guard_zeros(product)
 
     def scaled(self, node: Expr) -> Scaled | None:
         if node not in self._scaled:
@@ -92,6 +93,8 @@ class _Stabilizer:
                 return Scaled(neg(call("softplus", _opposite(argument))))
             case Call(function="cosh", args=(argument,)):
                 return Scaled(_log_add_exp(argument, _opposite(argument)), div(1, 2))
+            case Call(function="sinh", args=(argument,)):
+                return _add_scaled([Scaled(argument, div(1, 2)), Scaled(_opposite(argument), div(-1, 2))])
             case Ref() if node.tensor.definition:
                 return self.scaled(unfold(node))
             case Pow(base=base, exponent=exponent) if inner := self.scaled(base):
@@ -194,26 +197,6 @@ def _one_minus(value: Expr) -> Expr | None:
             if isinstance(squashed, Call) and squashed.function == "tanh":
                 return power(call("cosh", *squashed.args), -2)
     return None
-
-
-def _zero_times_log(product: Expr) -> Expr:
-    """0 log 0 is 0, as entropies and divergences mean it."""
-    factors = factors_of(product)
-    for factor in factors:
-        logarithms = [
-            node
-            for other in factors
-            for node in subexpressions(other)
-            if isinstance(node, Call) and node.function == "log"
-        ]
-        vanishes_inside = any(_has_factor(node.args[0], factor) for node in logarithms)
-        if vanishes_inside and not isinstance(factor, Const) and not is_positive(factor):
-            return mul(guard("!=", factor, 0), product)
-    return product
-
-
-def _has_factor(argument: Expr, factor: Expr) -> bool:
-    return any(part is factor or (isinstance(part, Pow) and part.base is factor) for part in factors_of(argument))
 
 
 def _as_guard(factor: Expr) -> Expr:

@@ -51,7 +51,7 @@ def binary(left: Code, operator: str, right: Code) -> Code:
 
 
 def negative(operand: Code) -> Code:
-    return Code(f"-{operand.at_least(Precedence.POWER)}", Precedence.SIGN)
+    return Code(f"-{operand.at_least(Precedence.ATOM)}", Precedence.SIGN)
 
 
 def slice_text(start: str, stop: str, step: str) -> str:

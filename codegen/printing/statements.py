@@ -72,7 +72,8 @@ class Statements:
         operations, whole = self._operations, self._operations.numbers.whole
         base, source = map(operations.code, scatter.args)
         headers = [f"for {whole(index).text} in range({whole(index.extent).text}):" for index in loop.indices]
-        body = f"{operations.subscripted(base, loop.place).text} += {operations.subscripted(source, loop.source).text}"
+        place, amount = operations.subscripted(base, loop.place), operations.subscripted(source, loop.source)
+        body = f"{place.text} {'=' if loop.assigns else '+='} {amount.text}"
         return [INDENT * depth + line for depth, line in enumerate((*headers, body))]
 
     def _text(self, op: Op) -> str:

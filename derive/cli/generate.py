@@ -94,17 +94,23 @@ def _library(target: TargetName, workspace: bool) -> dict[str, Recipe]:
 
 def _compile_page(page: Path, target: TargetName, workspace: bool) -> str:
     from codegen.module import render
+    from derive.verify.pages import load_layer
+
+    refuse_wrong_steps(page)
+    return render(load_layer(page), target, workspace=workspace)
+
+
+def refuse_wrong_steps(page: Path) -> None:
+    """Raises WrongPage if the page has a wrong step that is not marked as an erratum."""
     from derive.documents.read import read_document
     from derive.report import text
     from derive.report.summary import Report
     from derive.verify.check import check_document
-    from derive.verify.pages import load_layer
 
     config = load_config(page.parent)
     results = check_document(read_document(page, macro_files=config.macros), config.layout)
     if any(result.verdict == "wrong" and not result.expected for result in results):
         raise WrongPage(text.render(Report(results, files=1)))
-    return render(load_layer(page), target, workspace=workspace)
 
 
 def _by_stem(pages: Sequence[Path]) -> dict[str, Path]:

@@ -1,7 +1,10 @@
 """Running generated modules in tests, and judging them by the evaluator and by finite differences."""
 
+import inspect
 import types
 import warnings
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -9,8 +12,22 @@ from codegen.module import render
 from codegen.names import Names
 from derive.ir.names import python_name
 from derive.numeric.sampling import sample
+from derive.verify.pages import load_layer
 
 STEP = 1e-6
+PAGES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "pages" / "layers").glob("*.md"))}
+TRIALS = ((".npz", np.float64, 1e-9), (".npz", np.float32, 5e-4), (".extreme.npz", np.float64, 1e-8))
+RECORDS = [(name, *trial) for name, page in PAGES.items() for trial in TRIALS if page.with_suffix(trial[0]).exists()]
+
+
+@cache
+def page_layer(name):
+    return load_layer(PAGES[name])
+
+
+@cache
+def page_source(name, target="numpy"):
+    return render(page_layer(name), target)
 
 
 def imported(source):
@@ -38,8 +55,7 @@ def arguments_at(point, layer, module):
         names.of(tensor, tensor.name): frozen(point.inputs[tensor].astype(int if tensor.domain.integer else float))
         for tensor in layer.inputs
     }
-    code = getattr(module.forward, "__wrapped__", module.forward).__code__
-    keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    keywords = [name for name in inspect.signature(module.forward).parameters if name not in arguments]
     return arguments | {
         python_name(size.name): n for size, n in point.sizes.items() if python_name(size.name) in keywords
     }
@@ -55,6 +71,24 @@ def run(module, arguments, upstreams, **options):
         warnings.simplefilter("error")
         result, saved = module.forward(**arguments, **options)
         return as_tuple(result), module.backward(saved, upstreams[0] if len(upstreams) == 1 else upstreams, **options)
+
+
+def check_record(module, name, suffix, dtype, tolerance):
+    """Against what PyTorch gave. A second call and a second backward pass must leave the first results alone."""
+    with np.load(PAGES[name].with_suffix(suffix)) as file:
+        record = dict(file)
+    arguments = {key[3:]: frozen(value, dtype) for key, value in record.items() if key.startswith("in/")}
+    upstream = frozen(record["upstream"], dtype)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        output, saved = module.forward(**arguments)
+        module.backward(saved, -upstream)
+        gradients = module.backward(saved, upstream)
+        run(module, {key: value[::-1] if value.ndim else value for key, value in arguments.items()}, (-upstream,))
+    results = {"out": output} | {key: gradients[key[5:]] for key in record if key.startswith("grad/")}
+    for key, result in results.items():
+        assert (result.dtype, result.shape) == (dtype, record[key].shape)
+        assert np.abs(result - record[key]).max() <= tolerance * max(1, np.abs(record[key]).max()), key
 
 
 def check_layer(layer, module=None, seed=0, sizes=None, scale=1):

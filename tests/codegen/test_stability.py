@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
-from derive.ir.build import call, define, div, guard, mul, ref, total
+from derive.ir.build import call, define, div, mul, ref, total
 from derive.layers import LAYERS
 from derive.numeric.precision import digits
 from derive.numeric.sampling import sample
 from tests.codegen.kernels import arguments_at, check_gradients, compiled, frozen, run
 from tests.codegen.zoo import STABLE, ZOO, X, Z, i, layer, m, mask, row, softmax_of, targets, x, y
 from tests.numeric.notation import log
+
+SUBTRACT_FROM_ONE = ("squashed_log_density", "binary_focal", "either_label")
 
 
 @pytest.mark.parametrize("name", [*STABLE, "elu"])
@@ -25,7 +27,7 @@ def test_logits_of_a_thousand(name):
     upstreams = (chance.normal(size=point.shape(ZOO[name].outputs[0])),)
     (output,), gradients = run(module, arguments, upstreams)
 
-    with digits(1000, upward=False):
+    with digits(1000 if name in SUBTRACT_FROM_ONE else 50, upward=False):
         exact = point.but(inputs=inputs, precise=True).tensor(ZOO[name].outputs[0]).astype(float)
     np.testing.assert_allclose(output, exact, rtol=1e-9, atol=1e-9, equal_nan=False)
     check_gradients(module, arguments, upstreams, gradients, chance)

@@ -1,0 +1,98 @@
+"""`derive generate`, from its arguments to its files and exit code."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from codegen.module import HEADER
+from derive.cli import main
+from tests.codegen.kernels import imported
+
+FORWARD = "<!-- derive: output y -->\n\n$x \\in \\mathbb{R}^n$\n\n$y_i = x_i^3$\n\n"
+CLAIM = "$\\frac{\\partial L}{\\partial x_i} = 3 x_i^2 \\frac{\\partial L}{\\partial y_i}$\n"
+CUBE, WRONG = FORWARD + CLAIM, FORWARD + CLAIM.replace("= 3", "= 2")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    """Write files into an empty current folder and run the command there: its exit code, and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(files, *arguments):
+        for name, content in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(content, encoding="utf-8")
+        monkeypatch.setattr(sys, "argv", ["derive", "generate", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capfd.readouterr())
+
+    return run
+
+
+def test_page_becomes_a_module(run):
+    assert run({"cube.md": CUBE}, "cube.md", "--out", "a/b") == (0, f"wrote {Path('a/b/cube.py')}\n")
+    module = imported(Path("a/b/cube.py").read_text())
+    y, saved = module.forward(x=np.array([2.0]))
+    assert (y, module.backward(saved, np.ones(1))) == (8, {"x": 12})
+
+
+def test_check_writes_nothing_and_fails_on_missing_or_stale_output(run):
+    code, printed = run({"cube.md": CUBE}, "cube.md", "--check")
+    assert (code, "missing" in printed, Path("generated").exists()) == (1, True, False)
+    assert run({}, "cube.md")[0] == run({}, "cube.md", "--check")[0] == 0
+    assert run({}, "cube.md", "--check", "--target", "torch")[0] == 1
+
+    before = Path("generated/cube.py").read_bytes()
+    code, printed = run({"cube.md": FORWARD.replace("^3", "^5")}, "cube.md", "--check")
+    assert (code, "stale" in printed, Path("generated/cube.py").read_bytes()) == (1, True, before)
+
+
+def test_no_page_means_the_library_and_the_configured_pages(run):
+    files = {"pyproject.toml": '[tool.derive]\ngenerate = ["cube.md"]\nout = "kernels"', "cube.md": CUBE}
+    assert run({**files, "kernels/mine.py": "x = 1\n"})[0] == 0
+    assert {"cube.py", "dense.py", "cnn.py", "mine.py"} < {path.name for path in Path("kernels").iterdir()}
+
+    code, printed = run({"kernels/old.py": HEADER + "\n"}, "--check")
+    assert (code, printed.count("stale"), "old.py" in printed) == (1, 1, True)
+
+
+def test_wrong_page_is_refused_unless_the_step_is_an_erratum(run):
+    code, printed = run({"cube.md": WRONG}, "cube.md")
+    assert (code, "cube.md:7:" in printed, Path("generated").exists()) == (1, True, False)
+    assert run({"cube.md": WRONG.replace("$\\frac", "<!-- derive: erratum -->\n$\\frac")}, "cube.md")[0] == 0
+
+
+def test_a_file_that_we_did_not_write_is_kept(run):
+    code, printed = run({"cube.md": CUBE, "generated/cube.py": "precious = 1\n"}, "cube.md")
+    assert (code, "did not write" in printed, Path("generated/cube.py").read_text()) == (2, True, "precious = 1\n")
+
+
+def test_a_link_is_not_written_through(run):
+    Path("generated").mkdir()
+    Path("generated/cube.py").symlink_to(Path("elsewhere.py").absolute())
+    assert run({"cube.md": CUBE}, "cube.md")[0] == 2
+    assert not Path("elsewhere.py").exists()
+
+
+def test_a_bad_page_is_named_and_the_others_are_still_made(run):
+    code, printed = run(
+        {"cube.md": CUBE, "vague.md": FORWARD.replace("x_i^3", "f(x_i)")}, "vague.md", "no.md", "cube.md"
+    )
+    assert code == 2
+    assert "vague.md:5:" in printed
+    assert "the function f is never defined" in printed
+    assert "no.md" in printed
+    assert [path.name for path in Path("generated").iterdir()] == ["cube.py"]
+
+
+def test_two_pages_with_one_name(run):
+    code, printed = run({"a/cube.md": CUBE, "b/cube.md": CUBE}, "a/cube.md", "b/cube.md")
+    assert (code, "would both become cube.py" in printed) == (2, True)
+
+
+def test_output_folder_is_a_file(run):
+    code, printed = run({"cube.md": CUBE, "taken": ""}, "cube.md", "--out", "taken")
+    assert (code, "cannot write" in printed) == (2, True)
