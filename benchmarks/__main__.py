@@ -6,6 +6,7 @@ import argparse
 import platform
 import sys
 import tempfile
+from collections.abc import Callable
 from importlib import metadata, util
 from pathlib import Path
 
@@ -62,7 +63,7 @@ def main() -> None:
     print(f"{describe_machine()}. Medians of {arguments.rounds} rounds; the range is in brackets.", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        suites = {
+        suites: dict[str, Callable[[], str]] = {
             "training": lambda: training.run(scratch, arguments.rounds, arguments.data.resolve()),
             "kernels": lambda: kernels.run(scratch, arguments.rounds),
             "verifier": lambda: verifier.run(scratch, arguments.rounds, arguments.documents),

@@ -61,7 +61,7 @@ def adam(weights: Weights, moments: Any, gradients: Weights, rate: float) -> tup
     squares = jax.tree.map(lambda v, g: SQUARE_DECAY * v + (1 - SQUARE_DECAY) * g * g, squares, gradients)
     mean_scale, square_scale = rate / (1 - DECAY**step), 1 / (1 - SQUARE_DECAY**step)
 
-    def moved(w: Array, m: Array, v: Array) -> Array:
+    def moved(w: Array, m: Array, v: Array) -> Any:
         return w - mean_scale * m / (jnp.sqrt(square_scale * v) + EPSILON)
 
     return jax.tree.map(moved, weights, means, squares), (step, means, squares)
@@ -88,7 +88,7 @@ class JaxTrainer:
         means, squares = (jax.tree.map(jnp.zeros_like, self._weights) for _ in range(2))
         self._moments = (jnp.zeros(()), means, squares) if optimizer == "adam" else ()
 
-    def step(self, batch: Digits, rate: float) -> Array:
+    def step(self, batch: Digits, rate: float) -> Any:
         loss, self._weights, self._moments = self._step(self._weights, self._moments, batch.images, batch.labels, rate)
         return loss
 

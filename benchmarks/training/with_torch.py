@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -28,9 +30,12 @@ def lenet(x: Tensor, **weights: Tensor) -> Tensor:
     return functional.linear(x, weights["W4"], weights["b4"])
 
 
+MODELS: dict[str, Callable[..., Tensor]] = {"cnn": cnn, "mlp": mlp, "lenet": lenet}
+
+
 class TorchTrainer:
     def __init__(self, model: str, optimizer: str, weights: dict[str, NDArray[np.float32]]) -> None:
-        self._model = {"cnn": cnn, "mlp": mlp, "lenet": lenet}[model]
+        self._model = MODELS[model]
         # PyTorch keeps the matrix of a dense layer as (outputs, inputs).
         self._weights = {
             name: torch.tensor(array.T.copy() if array.ndim == 2 else array, requires_grad=True)
@@ -46,11 +51,11 @@ class TorchTrainer:
         loss = functional.cross_entropy(self._scores(batch), torch.from_numpy(batch.labels).long())
         loss.backward()
         self._optimizer.step()
-        return loss.item()
+        return float(loss.item())
 
     def scores(self, digits: Digits) -> NDArray[np.float32]:
         with torch.no_grad():
-            return self._scores(digits).numpy()
+            return np.asarray(self._scores(digits))
 
     def _scores(self, digits: Digits) -> Tensor:
         return self._model(torch.from_numpy(digits.images[:, None].astype(np.float32)).div_(255), **self._weights)

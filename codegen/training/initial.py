@@ -11,8 +11,8 @@ from functools import cache
 
 import numpy as np
 
+from codegen.training.inputs import Arrays, argument_name, fixed_extents
 from codegen.training.optimizers import Floats
-from codegen.training.parameters import Arrays, argument_name, fixed_extents
 from derive.ir.nodes import Add, Const, Expr, Index, Mul, Ref, Sum, Tensor
 from derive.ir.statements import Network
 from derive.ir.walk import graph, tensors_in, unfold

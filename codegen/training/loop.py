@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -42,10 +41,10 @@ def train(
 ) -> Iterator[Epoch]:
     """Run the epochs that the state has left, changing it in place. `on_batch` hears the size of each batch."""
     # Where the examples of a batch affect each other it cannot be shared out, and BLAS gets the threads.
-    coupled = model.dependence.coupled
-    piece_size = min(state.settings.batch_size, len(data.train)) if coupled else MAX_PIECE
-    _check_memory(model, min(piece_size, state.settings.batch_size))
-    loss_limit = math.inf
+    coupled, batch_size = model.dependence.coupled, min(state.settings.batch_size, len(data.train))
+    piece_size = batch_size if coupled else min(batch_size, MAX_PIECE)
+    _check_memory(model, piece_size)
+    watch = _DivergenceWatch()
     while state.epochs_left:
         # An overflow is reported once, as divergence, rather than by a warning from every line that meets it.
         with np.errstate(all="ignore"), Team(1, threads) if coupled else Team(threads) as team:
@@ -53,22 +52,32 @@ def train(
             started = time.perf_counter()
             losses, sizes = [], []
             for batch, rate in batches(data.train, state.settings, state.epochs_done):
-                loss = descent.step(batch, rate)
-                if loss_limit == math.inf:
-                    loss_limit = DIVERGENCE * max(1, abs(loss))
-                if not abs(loss) < loss_limit:
-                    raise Diverged(f"the loss reached {loss:.3g} at step {len(losses) + 1}")
-                losses.append(loss)
+                losses.append(watch.checked(descent.step(batch, rate)))
                 sizes.append(len(batch))
                 on_batch(len(batch))
             seconds = time.perf_counter() - started
-            if not all(np.isfinite(weights).all() for weights in state.weights.values()):
-                raise Diverged("some weights are no longer finite")
+            watch.check_weights(state)
             predictions = _predict(model, state, data.test, piece_size)
         state.epochs_done += 1
         accuracy = float(np.mean(predictions == data.test.labels))
         mean_loss = float(np.average(losses, weights=sizes))
         yield Epoch(state.epochs_done, seconds, mean_loss, accuracy, np.array(losses), predictions)
+
+
+class _DivergenceWatch:
+    def __init__(self) -> None:
+        self._limit: float | None = None
+
+    def checked(self, loss: float) -> float:
+        self._limit = self._limit or DIVERGENCE * max(1, abs(loss))
+        if not abs(loss) < self._limit:
+            raise Diverged(f"the loss reached {loss:.3g}")
+        return loss
+
+    def check_weights(self, state: State) -> None:
+        """No loss is computed from what the last step left."""
+        if not all(np.isfinite(weights).all() for weights in state.weights.values()):
+            raise Diverged("some weights are no longer finite")
 
 
 def batches(digits: Digits, settings: Settings, epochs_done: int) -> Iterator[tuple[Digits, float]]:

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from codegen.training.batch import dependence_of_loss
-from codegen.training.mnist import CLASSES, Digits
+from codegen.training.inputs import Arrays, argument_name, check_network, fixed_extents, label_table, parameter_count
+from codegen.training.mnist import Digits
 from codegen.training.optimizers import Floats
-from codegen.training.parameters import Arrays, argument_name, fixed_extents, parameter_count, parameter_shapes
-from derive.ir.nodes import Const, Tensor
 from derive.ir.statements import Network
 from derive.ir.walk import graph
 
@@ -22,11 +21,12 @@ Workspace = dict[str, Any]  # where the module keeps its arrays; a call overwrit
 
 class Model:
     def __init__(self, network: Network, module: ModuleType) -> None:
+        check_network(network)
         self.network = network
         self.name = network.layer.name
         self.file = module.__file__
-        self.shapes = parameter_shapes(network)
-        self.size = parameter_count(self.shapes)
+        self.shapes = {argument_name(network, tensor): fixed_extents(tensor) for tensor in network.layer.wrt}
+        self.size = parameter_count(network)
         self.dependence = dependence_of_loss(network)
         values = [tensor for tensor in graph(network.layer.outputs) if network.images.shape[0] in tensor.shape]
         self.entries_an_example = sum(math.prod(fixed_extents(tensor)) for tensor in values)
@@ -34,7 +34,7 @@ class Model:
         self._image_name = argument_name(network, network.images)
         self._label_name = argument_name(network, network.labels)
         self._image_shape = (-1, *fixed_extents(network.images))
-        self._label_table = _label_table(network.labels)
+        self._label_table = label_table(network.labels)
         self._score_weights = [name for name in inspect.signature(module.scores).parameters if name in self.shapes]
 
     def gradients(self, weights: Arrays, digits: Digits, share: float, workspace: Workspace) -> tuple[float, Arrays]:
@@ -52,12 +52,3 @@ class Model:
         pixels = digits.images.reshape(self._image_shape).astype(np.float32)
         pixels /= 255
         return pixels
-
-
-def _label_table(labels: Tensor) -> Any:
-    """Row d is the digit d as the network takes it: a class, counted from its least value, or a one-hot row."""
-    domain = labels.domain
-    if len(labels.shape) == 1:
-        return np.arange(CLASSES) + (int(domain.low.value) if isinstance(domain.low, Const) else 0)
-    off, on = (min(domain.choices), max(domain.choices)) if domain.choices else (0, 1)
-    return np.where(np.eye(CLASSES), float(on), float(off)).astype(np.intp if domain.integer else np.float32)

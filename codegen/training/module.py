@@ -12,13 +12,6 @@ def cached_path(name: str, source: str, cache: Path) -> Path:
     return cache / "modules" / hashlib.sha256(source.encode()).hexdigest()[:16] / f"{name}.py"
 
 
-def holds(path: Path, source: str) -> bool:
-    try:
-        return path.read_text(encoding="utf-8") == source
-    except (OSError, UnicodeDecodeError):
-        return False
-
-
 def load_module(source: str, path: Path) -> ModuleType:
     """Tracebacks and debuggers show the file. An import would trust bytecode beside it, which may be stale."""
     module = ModuleType(path.stem)

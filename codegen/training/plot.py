@@ -17,11 +17,11 @@ POINTS_AN_EPOCH = 40
 
 
 def draw(title: str, epochs: Sequence[Epoch], test: Digits, file_format: str) -> bytes:
-    figure = Figure(figsize=(10, 6), layout="constrained")
+    figure = Figure(figsize=(10, 6.5), layout="constrained")
     figure.suptitle(title, parse_math=False)
-    curves, digits = figure.subfigures(2, 1, height_ratios=(3, 2))
-    _draw_curves(curves, epochs)
-    _draw_misread(digits, test, epochs[-1])
+    grid = figure.add_gridspec(2, 1, height_ratios=(3, 2))
+    _draw_curves(figure.add_subfigure(grid[0]), epochs)
+    _draw_misread(figure.add_subfigure(grid[1]), test, epochs[-1])
     file = io.BytesIO()
     figure.savefig(file, format=file_format, dpi=120)
     return file.getvalue()
@@ -36,6 +36,7 @@ def _draw_curves(panel: SubFigure, epochs: Sequence[Epoch]) -> None:
         losses += [stretch.mean() for stretch in stretches]
     loss.plot(times, losses, ".-", markersize=2)
     loss.set(title="Training loss for one example", yscale="log" if min(losses) > 0 else "linear")
+    loss.yaxis.set_major_formatter("{x:g}")
     accuracy.plot([epoch.number for epoch in epochs], [epoch.test_accuracy for epoch in epochs], "o-")
     accuracy.set(title="Test accuracy")
     accuracy.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
@@ -48,9 +49,9 @@ def _draw_curves(panel: SubFigure, epochs: Sequence[Epoch]) -> None:
 def _draw_misread(panel: SubFigure, test: Digits, epoch: Epoch) -> None:
     misread = np.flatnonzero(epoch.predictions != test.labels)
     panel.suptitle(f"{len(misread):,} of {len(test):,} test digits are misread (label → reading)")
-    for place, axes in enumerate(panel.subplots(ROWS, COLUMNS).flat):
+    for place, axes in enumerate(panel.subplots(ROWS, COLUMNS, gridspec_kw={"hspace": 0.15}).flat):
         axes.set_axis_off()
         if place < len(misread):
             row = misread[place]
             axes.imshow(test.images[row], cmap="gray_r", vmin=0, vmax=255)
-            axes.set_title(f"{test.labels[row]} → {epoch.predictions[row]}", fontsize=10)
+            axes.set_title(f"{test.labels[row]} → {epoch.predictions[row]}", fontsize=10, pad=0)

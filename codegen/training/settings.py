@@ -28,10 +28,10 @@ class Recipe:
 # Adam's steps do not depend on the scale of the gradient, so it is the safe choice for a network that we never saw.
 GENERAL_RECIPE = Recipe("adam", {"sgd": 0.1, "momentum": 0.02, "adam": 0.002})
 RECIPES = {
-    "cnn": Recipe("momentum", {"sgd": 0.1, "momentum": 0.03, "adam": 0.002}),
+    "cnn": Recipe("momentum", {"sgd": 0.15, "momentum": 0.05, "adam": 0.005}),
     "linear": Recipe("momentum", {"sgd": 0.02, "momentum": 0.005, "adam": 0.001}),
     "mlp": Recipe("adam", {"sgd": 0.5, "momentum": 0.1, "adam": 0.004}),
-    "lenet": Recipe("adam", {"sgd": 0.1, "momentum": 0.03, "adam": 0.003}),
+    "lenet": Recipe("adam", {"sgd": 0.1, "momentum": 0.03, "adam": 0.004}),
 }
 
 

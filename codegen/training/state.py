@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from codegen.training.initial import initial_weights
+from codegen.training.inputs import MAX_PARAMETERS, Arrays
 from codegen.training.model import Model
 from codegen.training.optimizers import OPTIMIZERS
-from codegen.training.parameters import MAX_PARAMETERS, Arrays
-from codegen.training.settings import Settings
+from codegen.training.settings import Settings, default_settings
 from derive.errors import InputError
 
 VERSION = 1
@@ -41,11 +41,15 @@ def start(model: Model, settings: Settings) -> State:
     return State(model.name, settings, weights, _zero_moments(settings.optimizer, weights))
 
 
-def resume(state: State, settings: Settings) -> State:
-    """The same weights under new settings. One optimizer has no use for the moments of another."""
-    if settings.optimizer == state.settings.optimizer:
-        return replace(state, settings=settings)
-    return replace(state, settings=settings, moments=_zero_moments(settings.optimizer, state.weights), steps_done=0)
+def resume(state: State, **changes: Any) -> State:
+    """The same weights with some settings changed. `epochs` counts from here, and by default ends the run."""
+    defaults = default_settings(state.model, changes.get("optimizer", state.settings.optimizer))
+    if defaults.optimizer != state.settings.optimizer:
+        # One optimizer has no use for the rate or the moments of another.
+        changes.setdefault("rate", defaults.rate)
+        state = replace(state, moments=_zero_moments(defaults.optimizer, state.weights), steps_done=0)
+    changes["epochs"] = state.epochs_done + changes.get("epochs", state.epochs_left or defaults.epochs)
+    return replace(state, settings=replace(state.settings, **changes))
 
 
 def _zero_moments(optimizer: str, weights: Arrays) -> dict[str, Arrays]:

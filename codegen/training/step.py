@@ -13,10 +13,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from codegen.training.inputs import Arrays
 from codegen.training.mnist import Digits
 from codegen.training.model import Model, Workspace
 from codegen.training.optimizers import OPTIMIZERS, Floats
-from codegen.training.parameters import Arrays
 from codegen.training.state import State
 from codegen.training.team import Team
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from derive.cli import generate
 from derive.config import load_config
 from derive.errors import InputError, require_extra
 from derive.files import write_atomically
@@ -68,7 +70,8 @@ def train(
     outputs.check()
 
     compiled = _compile(_network(model))
-    state = _state(compiled, resume, epochs, optimizer and optimizer.value, rate=lr, batch_size=batch_size, seed=seed)
+    rule = optimizer and optimizer.value
+    state = _state(compiled, resume, optimizer=rule, rate=lr, epochs=epochs, batch_size=batch_size, seed=seed)
     dataset = _dataset(data, download)
     threads = threads or default_threads(state.settings.batch_size)
     print(_summary(compiled, state, dataset, threads), flush=True)
@@ -147,45 +150,49 @@ def _cache() -> Path:
 
 def _network(name: str) -> Network:
     from derive.layers import MODELS
+    from derive.verify.pages import load_network
 
     if name in MODELS:
         return MODELS[name]
-    raise InputError(f"{name} is neither a file nor one of the models: {', '.join(MODELS)}")
+    page = Path(name)
+    if not (page.suffix or os.path.exists(page)):
+        raise InputError(f"{name} is neither a file nor one of the models: {', '.join(MODELS)}")
+    try:
+        generate.refuse_wrong_steps(page)
+    except generate.WrongPage as report:
+        typer.echo(str(report))
+        tell("error", f"{page} is not trained, as it has a wrong step; correct that, or mark it `erratum`")
+        raise typer.Exit(1) from None
+    return load_network(page)
 
 
 def _compile(network: Network) -> Model:
     """The project's checked-in module if it is up to date, and otherwise a new one in the user's cache."""
     from codegen.module import render_network
+    from codegen.output import is_current
     from codegen.training.model import Model
-    from codegen.training.module import cached_path, holds, load_module
+    from codegen.training.module import cached_path, load_module
 
     source, folder = render_network(network), load_config().out
     path = folder and folder / f"{network.layer.name}.py"
-    if not (path and holds(path, source)):
+    if not (path and is_current(path, source)):
         if path and path.is_file():
             tell("note", f"{path} is not what these equations give now, so it is not used")
         path = cached_path(network.layer.name, source, _cache())
-        if not holds(path, source):
+        if not is_current(path, source):
             write_atomically(path, source)
     return Model(network, load_module(source, path))
 
 
-def _state(model: Model, saved: Path | None, epochs: int | None, optimizer: str | None, **given: Any) -> State:
+def _state(model: Model, saved: Path | None, **flags: Any) -> State:
     """Flags come first, then the settings of the run that is resumed, then the defaults for the model."""
-    from codegen.training import state as states
     from codegen.training.settings import default_settings
+    from codegen.training.state import load, resume, start
 
-    earlier = states.load(saved, model) if saved else None
-    settings = default_settings(model.name, optimizer)
-    if earlier:
-        same_optimizer = optimizer in (None, earlier.settings.optimizer)
-        changes = {} if same_optimizer else {"optimizer": settings.optimizer, "rate": settings.rate}
-        epochs = epochs or earlier.epochs_left or settings.epochs
-        settings = replace(earlier.settings, **changes, epochs=earlier.epochs_done + epochs)
-    elif epochs:
-        settings = replace(settings, epochs=epochs)
-    settings = replace(settings, **{key: value for key, value in given.items() if value is not None})
-    return states.resume(earlier, settings) if earlier else states.start(model, settings)
+    given = {name: value for name, value in flags.items() if value is not None}
+    if saved:
+        return resume(load(saved, model), **given)
+    return start(model, replace(default_settings(model.name, given.get("optimizer")), **given))
 
 
 def _dataset(folder: Path | None, fetch: bool) -> Dataset:
