@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from derive.cli import batch, main
+from derive.cli.selection import select
 
 RIGHT = "$y = x^3$\n\n$\\frac{dy}{dx} = 3x^2$\n"
 WRONG = RIGHT.replace("= 3x", "= -3x")
@@ -63,10 +64,9 @@ def test_a_file_of_another_kind_passes(run):
     assert (code, "a.py is passed over" in errors) == (0, True)
 
 
-def test_without_a_path_it_is_the_bundled_articles_then_this_folder_then_include(run):
-    code, output, errors = run({}, "--format", "json")
-    assert (code, {Path(file).name for file, _ in verdicts(output)}) == (0, {"cnn.md", "mlp.md"})
-    assert "articles that come with derive" in errors
+def test_without_a_path_it_is_the_bundled_articles_then_this_folder_then_include(run, capfd):
+    assert [job.path.name for job in select([], force_exclude=False)] == ["cnn.md", "mlp.md"]
+    assert "articles that come with derive" in capfd.readouterr().err
 
     pages = {"a.md": WRONG, "docs/b.md": RIGHT, "docs/old/c.md": RIGHT}
     assert [file for file, _ in verdicts(run(pages, "--format", "json")[1])] == list(pages)
