@@ -24,9 +24,8 @@ from derive.ir.nodes import (
     Sum,
     Unknown,
 )
-from derive.ir.printing import HALF, Binding, Printed, Printer, whole_tensor
+from derive.ir.printing import HALF, Binding, Printed, Printer, along_axes, whole_tensor
 from derive.ir.validate import is_integer
-from derive.ir.walk import subexpressions
 
 RELATIONS = {"==": "=", "!=": r"\neq", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
 RAISED_BY_NAME = ("sin", "cos", "tan", "sinh", "cosh", "tanh")  # as in tanh²(x)
@@ -147,13 +146,11 @@ class LatexPrinter(Printer):
 
     def _reduction(self, command: str, node: Sum | Reduce, guards: Sequence[Expr]) -> Printed:
         """An index needs limits unless it runs along a whole axis of some tensor in the body."""
-        entries = (entry for entry in subexpressions(node.body) if isinstance(entry, Ref))
-        axes = {pair for entry in entries for pair in zip(entry.at, entry.tensor.shape, strict=True)}
-        along_axes = [index for index in node.indices if (index, index.extent) in axes]
+        whole = [index for index in node.indices if index in along_axes(node.body)]
         with self.binding(node.indices):
             conditions = list(map(self.comparison, guards))
-            ranges = [(",".join(map(self.show, along_axes)), "")] if along_axes else []
-            ranges += [self._range(command, index) for index in node.indices if index not in along_axes]
+            ranges = [(",".join(map(self.show, whole)), "")] if whole else []
+            ranges += [self._range(command, index) for index in node.indices if index not in whole]
             if conditions:
                 ranges[-1] = (rf"{ranges[-1][0]} \,:\, {', '.join(conditions)}", ranges[-1][1])
             operators = " ".join(f"{command}_{{{below}}}{above}" for below, above in ranges)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from derive.ir.build import ONE, ZERO, factors_of, lift, mul, neg, power, terms_of
 from derive.ir.nodes import Add, Array, Const, Expr, Guard, Index, Mul, Pow, Reduce, Ref, Sum
+from derive.ir.walk import subexpressions
 
 HALF = lift(Fraction(1, 2))
 
@@ -63,6 +64,13 @@ def is_chain(first: Expr, second: Expr) -> bool:
     if not (isinstance(first, Guard) and isinstance(second, Guard)):
         return False
     return first.op[0] == second.op[0] == "<" and first.right is second.left and not isinstance(first.right, Const)
+
+
+def along_axes(expression: Expr) -> set[Expr]:
+    """The indices that run along a whole axis of some tensor, so that their range goes without saying."""
+    entries = (entry for entry in subexpressions(expression) if isinstance(entry, Ref))
+    axes = (axis for entry in entries for axis in zip(entry.at, entry.tensor.shape, strict=True))
+    return {subscript for subscript, size in axes if isinstance(subscript, Index) and subscript.extent is size}
 
 
 def whole_tensor(array: Array) -> Expr | None:

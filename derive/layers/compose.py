@@ -8,6 +8,7 @@ from functools import cache
 
 from derive.errors import InputError
 from derive.ir.build import ONE, ZERO, define, fresh, mul, ref, total
+from derive.ir.latex import LatexPrinter
 from derive.ir.names import python_name
 from derive.ir.nodes import Expr, Guard, Index, Ref, Tensor
 from derive.ir.statements import Condition, Layer
@@ -43,7 +44,11 @@ def apply(layer: Layer, arguments: Mapping[str, Tensor], names: Mapping[str, str
 def rows_sum_to_one(targets: Tensor) -> Condition:
     row, column = Index("n", targets.shape[0]), Index("j", targets.shape[1])
     fact = Guard("==", total([column], ref(targets, row, column)), ONE)
-    return Condition(fact, (row,), rf"\sum_j {targets.name}_{{nj}} = 1")
+    return _condition(fact, (row,))
+
+
+def _condition(fact: Guard, every: tuple[Index, ...]) -> Condition:
+    return Condition(fact, every, LatexPrinter(fact.free).comparison(fact))
 
 
 def _match_axes(name: str, given: Mapping[Tensor, Tensor]) -> dict[Expr, Axes]:
@@ -86,7 +91,7 @@ class _Instance:
     def condition(self, condition: Condition) -> Condition:
         fact = condition.fact
         restated = Guard(fact.op, self.expression(fact.left), self.expression(fact.right))
-        return Condition(restated, self.indices(condition.every), condition.text)
+        return _condition(restated, self.indices(condition.every))
 
     def indices(self, indices: Sequence[Index]) -> tuple[Index, ...]:
         return tuple(part for index in indices for part in self._parts(index))

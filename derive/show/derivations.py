@@ -8,6 +8,7 @@ from derive.calculus.derivative import differentiate
 from derive.ir.build import define, ref
 from derive.ir.names import gradient_name
 from derive.ir.nodes import Array, Derivative, Index, Ref, Size, Tensor, Unknown
+from derive.ir.printing import along_axes
 from derive.ir.statements import Condition, Layer
 from derive.ir.walk import GraphMap, graph, subexpressions, unfold
 from derive.layers import LAYERS
@@ -21,8 +22,9 @@ from derive.show.neatening import neatened, with_sigmoids
 class Section:
     title: str
     equations: tuple[Equation, ...]
-    inputs: tuple[Tensor, ...] = ()
+    declared: tuple[Tensor, ...] = ()  # those whose shapes are stated
     conditions: tuple[Condition, ...] = ()
+    outputs: tuple[Tensor, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,12 @@ def of_page(layer: Layer) -> Derivation:
 
 
 def of_equations(layer: Layer) -> Derivation:
-    forward = tuple(definition_of(tensor, indexed=True) for tensor in graph(layer.outputs) if tensor.definition)
+    """Forward equations are in index notation. A value is declared if it has an axis that its equation does not show."""
+    values = [tensor for tensor in graph(layer.outputs) if tensor.definition]
+    declared = (*layer.inputs, *(value for value in values if not _shows_its_shape(value)))
+    forward = tuple(definition_of(value, indexed=True) for value in values)
     backward = tuple(map(definition_of, worked_gradients(layer)))
-    sections = Section("Forward", forward, layer.inputs, layer.conditions), Section("Backward", backward)
+    sections = Section("Forward", forward, declared, layer.conditions, layer.outputs), Section("Backward", backward)
     return Derivation(sections, names_behind(layer.outputs), layer.first_index)
 
 
@@ -54,6 +59,10 @@ def of_model(layer: Layer) -> Derivation:
     """Its own equations, and then the general rule for its dense layers."""
     derivation = of_equations(layer)
     return replace(derivation, sections=derivation.sections + of_recursion().sections)
+
+
+def _shows_its_shape(value: Tensor) -> bool:
+    return value.definition is not None and set(value.definition.indices) <= along_axes(value.definition.body)
 
 
 def _one_example(layer: Layer) -> tuple[Section, ...]:

@@ -10,6 +10,8 @@ from derive.calculus.deltas import is_discrete
 from derive.ir.build import add, ref
 from derive.ir.names import plain_name
 from derive.ir.nodes import Expr, Guard, Index, Inverse, Ref, Size, Tensor, free_indices
+from derive.ir.printing import Printer
+from derive.ir.statements import Condition
 from derive.ir.sympy_functions import expanded
 from derive.ir.text import UNICODE
 from derive.ir.walk import graph, rebuild, rewrite, subexpressions, substitute
@@ -53,12 +55,25 @@ def written(equation: Equation, habits: Habits) -> list[str]:
     """The sides, all in matrix notation or all in index notation."""
     sides = in_matrices(equation) if habits.matrices and not equation.indexed else None
     if sides is None:
-        letters = _letters_for(free_indices((*equation.axes, *equation.sides)), (), habits.taken)
-        sides = [_relettered(substitute(side, letters), habits.taken, (*letters.values(),)) for side in equation.sides]
-        sides = [_counted_from(habits.first_index, side) for side in sides]
-    free = free_indices(sides)
-    printer = MatrixLatex(free, habits.first_index, habits.taken) if habits.latex else MatrixText(free, UNICODE)
+        sides = _in_indices(equation, habits)
+    printer = _printer(sides, habits)
     return [printer.show(side) for side in sides]
+
+
+def written_condition(condition: Condition, habits: Habits) -> str:
+    (fact,) = _in_indices(Equation((condition.fact,)), habits)
+    return _printer([fact], habits).comparison(fact)
+
+
+def _printer(sides: Sequence[Expr], habits: Habits) -> Printer:
+    free = free_indices(sides)
+    return MatrixLatex(free, habits.first_index, habits.taken) if habits.latex else MatrixText(free, UNICODE)
+
+
+def _in_indices(equation: Equation, habits: Habits) -> list[Expr]:
+    letters = _letters_for(free_indices((*equation.axes, *equation.sides)), (), habits.taken)
+    sides = (_relettered(substitute(side, letters), habits.taken, (*letters.values(),)) for side in equation.sides)
+    return [_counted_from(habits.first_index, side) for side in sides]
 
 
 def in_matrices(equation: Equation) -> list[Expr] | None:

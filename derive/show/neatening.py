@@ -53,7 +53,9 @@ def _neater(node: Expr) -> Expr:
     match node:
         case Pow(Pow(base, inner), Const(outer)) if outer.denominator == 1 and isinstance(inner, Const):
             return power(base, mul(inner, outer))
-        case Pow(Mul(factors), Const(outer)) if outer.denominator == 1:
+        case Pow(Mul(factors), Const(outer)) if outer.denominator == 1 and not any(
+            isinstance(f, Guard) for f in factors
+        ):
             return mul(*(_neater(power(factor, outer)) for factor in factors))
         case Mul(factors):
             return mul(*sorted(factors, key=lambda factor: isinstance(factor, Add)))

@@ -1,14 +1,15 @@
-"""A derivation as lines for a terminal, or as displays of LaTeX."""
+"""A derivation as lines for a terminal, or as Markdown with displays of LaTeX."""
 
 from __future__ import annotations
 
+from derive.ir.latex import LatexPrinter
 from derive.ir.latex import latex as latex_of
 from derive.ir.names import plain_name
-from derive.ir.nodes import Tensor
-from derive.ir.statements import Condition
-from derive.ir.text import UNICODE, TextPrinter, text
+from derive.ir.nodes import Domain, Tensor
+from derive.ir.printing import Binding
+from derive.ir.text import text
 from derive.show.derivations import Derivation, Section
-from derive.show.equations import Habits, written
+from derive.show.equations import Habits, written, written_condition
 
 
 def render(derivation: Derivation, *, latex: bool, matrices: bool = True) -> str:
@@ -23,29 +24,43 @@ def _chains(section: Section, habits: Habits) -> list[tuple[str, ...]]:
 
 
 def _as_text(section: Section, habits: Habits) -> str:
-    lines = [", ".join(map(_shape_text, section.inputs))] if section.inputs else []
+    lines = [", ".join(map(_shape_text, section.declared))] if section.declared else []
     lines += [" = ".join(sides) for sides in _chains(section, habits)]
-    lines += [f"given {_condition_text(condition)}" for condition in section.conditions]
+    lines += [f"given {written_condition(condition, habits)}" for condition in section.conditions]
     return "\n".join([section.title, *(f"  {line}" for line in lines)] if section.title else lines)
 
 
 def _shape_text(tensor: Tensor) -> str:
-    return f"{plain_name(tensor.name)}: {' × '.join(map(text, tensor.shape)) or 'scalar'}"
-
-
-def _condition_text(condition: Condition) -> str:
-    return TextPrinter(condition.fact.free, UNICODE).comparison(condition.fact)
+    sizes = (text(size) if not size.children else f"({text(size)})" for size in tensor.shape)
+    return f"{plain_name(tensor.name)}: {' × '.join(sizes) or 'scalar'}"
 
 
 def _as_latex(section: Section, habits: Habits) -> str:
-    rows = [f"{left} &= {' = '.join(rest)}" for left, *rest in _chains(section, habits)]
-    given = [*map(_shape_latex, section.inputs), *(condition.text for condition in section.conditions)]
-    heading = [f"{section.title}:"] if section.title else []
-    declarations = [", ".join(f"${item}$" for item in given)] if given else []
-    display = "\n".join(["$$", r"\begin{aligned}", " \\\\\n".join(rows), r"\end{aligned}", "$$"])
-    return "\n\n".join([*heading, *declarations, display])
+    """With its declarations and its output, a layer is a page that can be verified and compiled."""
+    paragraphs = [f"{section.title}:"] if section.title else []
+    if section.outputs:
+        paragraphs.append(f"<!-- derive: output {', '.join(tensor.name for tensor in section.outputs)} -->")
+    given = [*map(_declaration, section.declared), *(written_condition(fact, habits) for fact in section.conditions)]
+    if given:
+        paragraphs.append(", ".join(f"${item}$" for item in given))
+    rows = " \\\\\n".join(f"{left} &= {' = '.join(rest)}" for left, *rest in _chains(section, habits))
+    return "\n\n".join([*paragraphs, f"$$\n\\begin{{aligned}}\n{rows}\n\\end{{aligned}}\n$$"])
 
 
-def _shape_latex(tensor: Tensor) -> str:
-    shape = r" \times ".join(map(latex_of, tensor.shape))
-    return rf"{tensor.name} \in \mathbb{{R}}" + (f"^{{{shape}}}" if shape else "")
+def _declaration(tensor: Tensor) -> str:
+    shape = r" \times ".join(LatexPrinter(()).show(size, Binding.PRODUCT) for size in tensor.shape)
+    return rf"{tensor.name} \in {_values(tensor.domain)}" + (f"^{{{shape}}}" if shape else "")
+
+
+def _values(domain: Domain) -> str:
+    if domain.choices:
+        return rf"\{{{', '.join(map(str, domain.choices))}\}}"
+    if domain.low is None and domain.high is None:
+        return r"\mathbb{Z}" if domain.integer else r"\mathbb{R}"
+    low = latex_of(domain.low) if domain.low else r"-\infty"
+    high = latex_of(domain.high) if domain.high else r"\infty"
+    if domain.integer:
+        return rf"\{{{low}, \dots, {high}\}}" if domain.high else r"\mathbb{N}"
+    opening = "(" if domain.strict or not domain.low else "["
+    closing = ")" if domain.strict or not domain.high else "]"
+    return f"{opening}{low}, {high}{closing}"
