@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from derive.errors import InputError
+from derive.terminal import printable
+
+if TYPE_CHECKING:
+    from derive.show.derivations import Derivation
 
 RECURSION = "recursion"
 
@@ -30,21 +34,32 @@ def show(
     indices: Annotated[bool, typer.Option("--indices", help="Use index notation throughout.")] = False,
 ) -> None:
     """Print the derived gradients."""
-    from derive.layers import LAYERS, MODELS
-    from derive.show import derivations
+    from derive.calculus.budget import TooMuchWork
     from derive.show.render import render
 
-    if subject in LAYERS:
-        derivation = derivations.of_layer(LAYERS[subject])
-    elif subject in MODELS:
-        derivation = derivations.of_model(MODELS[subject].layer)
-    elif subject == RECURSION:
-        derivation = derivations.of_recursion()
-    elif Path(subject).suffix or Path(subject).exists():
-        from derive.verify.pages import load_layer
+    try:
+        derivation = _derivation(subject)
+    except TooMuchWork as limit:
+        raise InputError(f"{subject}: the gradients cannot be derived, as {limit}") from None
+    for line in render(derivation, latex=format is Format.latex, matrices=not indices).split("\n"):
+        print(printable(line))
 
-        derivation = derivations.of_page(load_layer(Path(subject)))
-    else:
+
+def _derivation(subject: str) -> Derivation:
+    from derive.layers import LAYERS, MODELS
+    from derive.show import derivations
+    from derive.verify.pages import load_layer
+
+    if subject in LAYERS:
+        return derivations.of_layer(LAYERS[subject])
+    if subject in MODELS:
+        return derivations.of_model(MODELS[subject].layer)
+    if subject == RECURSION:
+        return derivations.of_recursion()
+    if not Path(subject).suffix:
         names = ", ".join([*LAYERS, *MODELS, RECURSION])
         raise InputError(f"{subject} is neither a page nor a name in the library, which has {names}")
-    print(render(derivation, latex=format is Format.latex, matrices=not indices))
+    layer = load_layer(Path(subject))
+    if not layer.wrt:
+        raise InputError(f"{subject}: the output depends on no real input, so it has no gradient")
+    return derivations.of_page(layer)

@@ -41,7 +41,7 @@ def of_page(layer: Layer) -> Derivation:
 
 
 def of_equations(layer: Layer) -> Derivation:
-    """Forward equations are in index notation. A value is declared if it has an axis that its equation does not show."""
+    """Forward equations are in index notation. A value is declared if its equation does not show its shape."""
     values = [tensor for tensor in graph(layer.outputs) if tensor.definition]
     declared = (*layer.inputs, *(value for value in values if not _shows_its_shape(value)))
     forward = tuple(definition_of(value, indexed=True) for value in values)

@@ -9,7 +9,7 @@ from typing import cast
 from derive.calculus.deltas import is_discrete
 from derive.ir.build import add, ref
 from derive.ir.names import plain_name
-from derive.ir.nodes import Expr, Guard, Index, Inverse, Ref, Size, Tensor, free_indices
+from derive.ir.nodes import Array, Expr, Index, Inverse, Ref, Size, Tensor, Unknown, free_indices
 from derive.ir.printing import Printer
 from derive.ir.statements import Condition
 from derive.ir.sympy_functions import expanded
@@ -111,10 +111,8 @@ def _counted_from(first: int, expression: Expr) -> Expr:
     def rule(node: Expr) -> Expr:
         if isinstance(node, Index):
             return add(node, -first)
-        if isinstance(node, Inverse):
-            return Inverse(node.matrix, later(node.row), later(node.column))
-        if isinstance(node, Ref) or (isinstance(node, Guard) and is_discrete(node)):
-            return rebuild(node, [later(child) for child in node.children])
+        if isinstance(node, Ref | Inverse | Unknown) or is_discrete(node):
+            return rebuild(node, [child if isinstance(child, Array) else later(child) for child in node.children])
         return node
 
     return rewrite(expression, rule) if first else expression

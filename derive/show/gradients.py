@@ -10,7 +10,7 @@ from derive.calculus.reverse import gradients
 from derive.calculus.simplify import shorten
 from derive.ir.build import ONE, define
 from derive.ir.names import gradient_name, gradient_parts
-from derive.ir.nodes import Expr, Guard, Ref, Tensor
+from derive.ir.nodes import Expr, Guard, Ref, Tensor, Unknown
 from derive.ir.statements import Layer
 from derive.ir.walk import GraphMap, graph, rewrite, tensors_in, unfold
 from derive.show.neatening import length, neatened, with_sigmoids
@@ -49,7 +49,7 @@ def worked_gradients(layer: Layer) -> list[Tensor]:
     wanted = [adjoints[tensor] for tensor in layer.wrt]
     needed = graph(wanted)
     between = [adjoint for tensor, adjoint in adjoints.items() if tensor.definition and tensor not in layer.outputs]
-    return [*(adjoint for adjoint in between if adjoint in needed), *wanted]
+    return [*(adjoint for adjoint in between if adjoint in needed and not is_given(adjoint)), *wanted]
 
 
 def inlined(expression: Expr, inline: Callable[[Tensor], bool]) -> Expr:
@@ -64,6 +64,15 @@ def inlined(expression: Expr, inline: Callable[[Tensor], bool]) -> Expr:
 
 def is_gradient(tensor: Tensor) -> bool:
     return gradient_parts(tensor.name) is not None
+
+
+def is_given(gradient: Tensor) -> bool:
+    """What an unspecified loss hands down has no better formula than its own name."""
+    body = gradient.definition and gradient.definition.body
+    parts = gradient_parts(gradient.name)
+    if not (parts and isinstance(body, Unknown) and body.by):
+        return False
+    return body.name == parts[0] or any(argument.indices for argument in body.args)
 
 
 def _is_constant(tensor: Tensor) -> bool:

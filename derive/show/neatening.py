@@ -53,9 +53,7 @@ def _neater(node: Expr) -> Expr:
     match node:
         case Pow(Pow(base, inner), Const(outer)) if outer.denominator == 1 and isinstance(inner, Const):
             return power(base, mul(inner, outer))
-        case Pow(Mul(factors), Const(outer)) if outer.denominator == 1 and not any(
-            isinstance(f, Guard) for f in factors
-        ):
+        case Pow(Mul(factors), Const(outer)) if outer.denominator == 1 and Guard not in map(type, factors):
             return mul(*(_neater(power(factor, outer)) for factor in factors))
         case Mul(factors):
             return mul(*sorted(factors, key=lambda factor: isinstance(factor, Add)))

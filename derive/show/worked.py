@@ -6,11 +6,11 @@ from derive.calculus.budget import TooMuchWork
 from derive.calculus.derivative import differentiate
 from derive.calculus.simplify import simplify
 from derive.ir.names import gradient_parts
-from derive.ir.nodes import Expr, Index, Tensor, Unknown
+from derive.ir.nodes import Expr, Index, Tensor
 from derive.ir.statements import Condition
 from derive.ir.walk import graph, tensors_in
 from derive.show.equations import Equation, Habits, in_matrices, names_behind, written
-from derive.show.gradients import inlined
+from derive.show.gradients import inlined, is_given, is_gradient
 from derive.show.neatening import length, neatened, with_sigmoids
 
 MAX_DEPTH = 3  # gradients of later values that may be opened in search of a cancellation
@@ -47,14 +47,11 @@ def _candidates(derived: Expr, authors: tuple[Tensor, ...], conditions: tuple[Co
     scalars = {tensor.name for tensor in authors if not tensor.shape}
 
     def is_derived(tensor: Tensor) -> bool:
-        """The gradient that an unspecified loss hands down cannot be worked out any further."""
-        parts = gradient_parts(tensor.name)
-        if parts is None or tensor.name in names or tensor.definition is None:
-            return False
-        return not (isinstance(tensor.definition.body, Unknown) and tensor.definition.body.name == parts[0])
+        return is_gradient(tensor) and tensor.name not in names and not is_given(tensor)
 
     def is_jacobian(tensor: Tensor) -> bool:
-        return is_derived(tensor) and (gradient_parts(tensor.name) or "")[0] not in scalars
+        parts = gradient_parts(tensor.name)
+        return parts is not None and parts[0] not in scalars and is_derived(tensor)
 
     candidates: list[Expr] = []
     for _ in range(MAX_DEPTH):

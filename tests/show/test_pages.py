@@ -41,3 +41,9 @@ def test_a_pages_gradients_in_index_notation(name):
 def test_a_library_layer_is_shown_as_a_page_of_its_own(name):
     forward, backward = render(derivations.of_layer(LAYERS[name]), latex=True).split("Backward:")
     assert_proved(forward, backward[: backward.index(r"\end{aligned}")] + "\\end{aligned}\n$$\n")
+
+
+def test_what_an_unspecified_loss_hands_down_is_not_restated():
+    page = TESTS / "pages/errata/dense-layer-outer-product.right.md"
+    shown = render(derivations.of_page(load_layer(page)), latex=False)
+    assert [line.split(" = ")[0] for line in shown.splitlines()] == ["∂J/∂a^(l-1)", "∂J/∂W^(l)", "∂J/∂b^(l)"]
