@@ -17,7 +17,7 @@ from derive.numeric.magnifier import Difference, Finding, Magnifier
 from derive.numeric.outcomes import Agreement, Counterexample, Inconclusive, Outcome
 from derive.numeric.readings import CLEAR, ROUNDING, Entry, Reading, at_entry, ends
 from derive.numeric.sampling import Sample, Trial, realise
-from derive.numeric.shrink import constant_ratio, rounded, smallest
+from derive.numeric.shrink import constant_ratio, round_points, smallest
 from derive.numeric.survey import Survey
 from derive.numeric.trials import trials
 
@@ -110,7 +110,7 @@ class _Search:
         return None
 
     def _plainest(self, trial: Trial, share: float) -> Counterexample | None:
-        candidates = rounded(self.claim, smallest(self.claim, trial, share), share)
+        candidates = round_points(self.explorer, smallest(self.explorer, trial, share), share)
         for sample, entry in islice(candidates, MAX_ROUND_POINTS):
             finding = Magnifier(self.claim, self.survey, sample).settle(entry)
             if isinstance(finding, Difference):

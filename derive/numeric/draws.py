@@ -58,6 +58,12 @@ def confined(values: Numbers, limits: Range, random: np.random.Generator) -> Num
     return np.where((low < values) & (values < high), values, others)
 
 
+def rounded(values: Numbers, steps: int) -> Numbers:
+    """Zeros would hide terms, so the smallest entries become one step. Entries that are all tiny get a finer step."""
+    step = min(1, 2 ** np.ceil(np.log2(4 * abs(values).max() or 1))) / steps
+    return np.asarray(np.sign(values) * np.maximum(np.rint(abs(values) / step), 1) * step)
+
+
 def bounds(tensor: Tensor, frame: Point) -> Range:
     low, high = tensor.domain.low, tensor.domain.high
     return float(frame.evaluate(low)) if low else -math.inf, float(frame.evaluate(high)) if high else math.inf

@@ -13,7 +13,7 @@ from derive.ir.nodes import Call, Expr, Pow
 from derive.ir.statements import Claim
 from derive.numeric.conditions import holds, polished
 from derive.numeric.evaluate import Point
-from derive.numeric.precision import Mask, digits
+from derive.numeric.precision import digits
 from derive.numeric.readings import Entry, at_entry
 from derive.numeric.sampling import Sample
 from derive.numeric.survey import Survey
@@ -45,7 +45,6 @@ class Magnifier:
     def __init__(self, claim: Claim, survey: Survey, sample: Sample) -> None:
         self.claim, self.survey, self.sample = claim, survey, sample
         self.first_digits = FIRST_DIGITS + survey.literal_digits
-        self._points: dict[int, tuple[Point, Point, Mask]] = {}
 
     def settle(self, entry: Entry) -> Finding | Difference:
         single = at_entry(self.claim, entry)
@@ -84,19 +83,15 @@ class Magnifier:
 
     def _measure(self, single: Claim, entry: Entry, count: int, upward: bool) -> Finding | Difference:
         with digits(count, upward):
-            if count not in self._points:
-                point = polished(self.sample.point, self.sample.facts)
-                self._points[count] = (
-                    point,
-                    point.but(padded=True),
-                    holds(point, self.claim.conditions, self.claim.free),
-                )
-            point, padded, allowed = self._points[count]
+            if (count, upward) not in self.sample.magnified:
+                self.sample.magnified[count, upward] = polished(self.sample.point, self.sample.facts)
+            point = self.sample.magnified[count, upward]
+            allowed = holds(point, self.claim.conditions, self.claim.free)
             if not allowed[entry] or not (left := _number(point, single.left)).is_finite():
                 return Finding.NOT_COUNTED
             right = _number(point, single.right)
             if outside := not right.is_finite():
-                right = _number(padded, single.right)
+                right = _number(point.but(padded=True), single.right)
             return Difference(left, right, left - right, outside) if right.is_finite() else Finding.RIGHT_UNDEFINED
 
 

@@ -10,6 +10,7 @@ import decimal
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -72,13 +73,17 @@ def from_mpmath(name: str) -> Callable[[Decimal], Decimal]:
     """A function of mpmath, on decimals. It is undefined where it is not real."""
 
     def function(argument: Decimal) -> Decimal:
-        import mpmath  # most runs never leave float64
-
         if not abs(argument) < MAX_ANGLE:
             return NAN
-        count = decimal.getcontext().prec + max(argument.adjusted(), 0) + 5
-        with mpmath.workdps(count):
-            result = getattr(mpmath, name)(mpmath.mpf(str(argument)))
-            return +Decimal(mpmath.nstr(result, count)) if isinstance(result, mpmath.mpf) else NAN
+        return +_mpmath_value(name, argument, decimal.getcontext().prec + max(argument.adjusted(), 0) + 5)
 
     return function
+
+
+@lru_cache(maxsize=4096)
+def _mpmath_value(name: str, argument: Decimal, count: int) -> Decimal:
+    import mpmath  # most runs never leave float64
+
+    with mpmath.workdps(count):
+        result = getattr(mpmath, name)(mpmath.mpf(str(argument)))
+        return Decimal(mpmath.nstr(result, count)) if isinstance(result, mpmath.mpf) else NAN

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from derive.ir.build import lift
 from derive.ir.nodes import Expr, Guard, Size, Tensor
 from derive.ir.statements import Condition
 from derive.numeric.conditions import demands, satisfied
-from derive.numeric.draws import Range, Style, bounds, confined, draw
+from derive.numeric.draws import Range, Style, bounds, confined, draw, in_domain, rounded
 from derive.numeric.evaluate import Point
 from derive.numeric.sizes import admissible
-from derive.numeric.survey import Space, Survey, fragile_inputs
+from derive.numeric.survey import Space, Survey, fragile_inputs, is_discrete
 
 ATTEMPTS = 3  # fresh draws, before conditions are given up at one choice of sizes
 REFUGES: tuple[Range, ...] = ((0, np.inf), (0, 1), (2, np.inf), (0, 0.1), (-np.inf, 0))
@@ -42,12 +42,19 @@ class Trial:
     style: Style = Style()  # noqa: RUF009 (it is frozen)
     moved: tuple[tuple[Tensor, Range], ...] = ()  # inputs kept to a range in which an expression is defined
     probabilities: bool = False  # unspecified functions lie between 0 and 1
+    steps: int = 0  # if not 0, real entries are rounded to multiples of 1/steps
+    nudge: float = 0  # and then moved back by this share of the way
 
 
 @dataclass(frozen=True)
 class Sample:
     point: Point
     facts: tuple[Guard, ...]  # what its inputs were made to satisfy
+    magnified: dict[tuple[int, bool], Point] = field(default_factory=dict)  # in decimals, by digits and rounding
+
+    @property
+    def work(self) -> int:
+        return sum(point.work for point in (self.point, *self.magnified.values()))
 
 
 _cache: dict[Trial, Sample | None] = {}
@@ -56,10 +63,10 @@ _cache: dict[Trial, Sample | None] = {}
 def realise(trial: Trial) -> Sample | None:
     """The trial's point. The claims of one document mostly share their points, and so the values computed at them."""
     if trial not in _cache:
-        held = sum(known.point.work for known in _cache.values() if known)
+        held = sum(known.work for known in _cache.values() if known)
         if held > MAX_CACHED_WORK or len(_cache) >= MAX_CACHED_POINTS:
             _cache.clear()
-        _cache[trial] = _drawn(trial)
+        _cache[trial] = _rounded(trial) if trial.steps else _drawn(trial)
     return _cache[trial]
 
 
@@ -78,6 +85,19 @@ def _drawn(trial: Trial) -> Sample | None:
         if found := satisfied(point, facts, chance):
             return Sample(found, facts)
     return None
+
+
+def _rounded(trial: Trial) -> Sample | None:
+    if not (exact := realise(replace(trial, steps=0, nudge=0))):
+        return None
+    inputs = {}
+    for tensor, values in exact.point.inputs.items():
+        near = values if is_discrete(tensor) else rounded(values, trial.steps)
+        inputs[tensor] = near + trial.nudge * (values - near)
+    if not all(in_domain(tensor, values, exact.point) for tensor, values in inputs.items()):
+        return None
+    found = satisfied(exact.point.but(inputs=inputs), exact.facts, np.random.default_rng(trial.seed))
+    return Sample(found, exact.facts) if found else None
 
 
 def refuges(trial: Trial, fragile: Sequence[Tensor], far: float = 2) -> Iterator[Trial]:

@@ -5,19 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, islice, product
 
 import numpy as np
 
-from derive.ir.statements import Claim
-from derive.numeric.conditions import satisfied
-from derive.numeric.draws import in_domain
 from derive.numeric.explore import Explorer
 from derive.numeric.precision import Numbers
 from derive.numeric.readings import Entry, Reading
-from derive.numeric.sampling import Sample, Trial, realise
+from derive.numeric.sampling import Sample, Trial
 from derive.numeric.sizes import admissible
-from derive.numeric.survey import is_discrete
 
 SEEDS = 3  # points tried at each smaller choice of sizes
 STEPS = (2, 4, 16, 256)  # inputs are rounded to multiples of the inverse of one of these
@@ -26,7 +22,7 @@ MAX_RATIO_TERM = 1000
 RATIO_POINTS = 4
 
 
-def smallest(claim: Claim, trial: Trial, share: float) -> Trial:
+def smallest(explorer: Explorer, trial: Trial, share: float) -> Trial:
     """A trial at sizes no larger than these, at which the sides differ by more than the share."""
 
     def showing(wish: tuple[int, ...]) -> Trial | None:
@@ -35,7 +31,7 @@ def smallest(claim: Claim, trial: Trial, share: float) -> Trial:
             return None
         for step in range(SEEDS):
             smaller = replace(trial, sizes=tuple(sizes.values()), seed=trial.seed + step)
-            if (sample := realise(smaller)) and Reading(claim, sample).differing(share):
+            if (reading := explorer.read(smaller)) and reading.differing(share):
                 return smaller
         return None
 
@@ -49,38 +45,24 @@ def smallest(claim: Claim, trial: Trial, share: float) -> Trial:
     return trial
 
 
-def rounded(claim: Claim, trial: Trial, share: float) -> Iterator[tuple[Sample, Entry]]:
-    """Points near the trial's with rounder inputs, roundest first, each with an entry at which the sides differ."""
-    chance = np.random.default_rng(trial.seed)
-    for steps in STEPS:
-        for seed in range(trial.seed, trial.seed + SEEDS):
-            if not (sample := realise(replace(trial, seed=seed))):
-                continue
-            exact = sample.point
-            inputs = {t: v if is_discrete(t) else _round(v, steps) for t, v in exact.inputs.items()}
-            if not all(in_domain(tensor, values, exact) for tensor, values in inputs.items()):
-                continue
-            # Round numbers fall on kinks and ties, where a true claim may fail. A nudge towards the random point
-            # leaves those, and must leave the values as they are.
-            nudged = {tensor: values + NUDGE * (exact.inputs[tensor] - values) for tensor, values in inputs.items()}
-            points = [satisfied(exact.but(inputs=values), sample.facts, chance) for values in (inputs, nudged)]
-            readings = [Reading(claim, Sample(point, sample.facts)) for point in points if point]
-            if len(readings) == 2:
-                entries = readings[0].differing(share)
-                yield from (
-                    (readings[0].sample, entry) for entry in entries if _is_steady(readings[0], readings[1], entry)
-                )
+def round_points(explorer: Explorer, trial: Trial, share: float) -> Iterator[tuple[Sample, Entry]]:
+    """Points like the trial's with rounder inputs, roundest first, each with an entry at which the sides differ."""
+    for steps, seed in product(STEPS, range(trial.seed, trial.seed + SEEDS)):
+        rounder = replace(trial, seed=seed, steps=steps)
+        if reading := explorer.read(rounder):
+            for entry in reading.differing(share):
+                if not explorer.survey.is_branched or _is_steady(
+                    reading, explorer.read(replace(rounder, nudge=NUDGE)), entry
+                ):
+                    yield reading.sample, entry
 
 
-def _round(values: Numbers, steps: int) -> Numbers:
-    """Zeros would hide terms, so the smallest entries become one step. Entries that are all tiny get a finer step."""
-    step = min(1, 2 ** np.ceil(np.log2(4 * abs(values).max() or 1))) / steps
-    return np.asarray(np.sign(values) * np.maximum(np.rint(abs(values) / step), 1) * step)
-
-
-def _is_steady(at: Reading, near: Reading, entry: Entry) -> bool:
+def _is_steady(at: Reading, near: Reading | None, entry: Entry) -> bool:
+    """Round numbers fall on kinks and ties, where a true claim may fail. A nudge must change little."""
+    if not near or not near.compared[entry]:
+        return False
     gap, near_gap = (float(reading.left[entry]) - float(reading.right[entry]) for reading in (at, near))
-    return bool(near.compared[entry]) and abs(gap - near_gap) < abs(gap) / 100
+    return abs(gap - near_gap) < abs(gap) / 100
 
 
 def constant_ratio(explorer: Explorer, trial: Trial) -> Fraction | None:

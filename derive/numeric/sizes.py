@@ -18,7 +18,6 @@ Wish = tuple[int, ...]  # a value for each size of a space
 FEW = 4  # so many sizes can all differ at once and stay small
 SMALL = (2, 3, 4)
 LONG = 7  # an axis of this length shows what happens only from the fifth or sixth entry on
-MAX_VOLUME = 2000  # the product of the sizes, up to which several are made long at once
 MAX_REPAIRS = 12
 SEARCHED = 40  # a repair tries the values up to this, and those near a constant of the requirement
 
@@ -26,31 +25,33 @@ SEARCHED = 40  # a repair tries the values up to this, and those near a constant
 def wishes(survey: Survey) -> list[Wish]:
     """Sizes worth trying. Any two sizes differ in one of the wishes, and so do two values of each size."""
     sizes = survey.space.sizes
-    count = len(sizes)
-    if count <= FEW:
-        found = [(3, 2, 4, 5)[:count], (4, 5, 3, 2)[:count]]
-    else:
-        # Size k takes its digits in base 3 as the start and the steps of a walk round the small values.
-        rounds = range(2 if count <= 6 else 3)
-        found = [
-            tuple(SMALL[(k + turn * (1 + k // 3) + turn // 2 * (1 + k // 9)) % 3] for k in range(count))
-            for turn in rounds
-        ]
-    base = dict(zip(sizes, found[0], strict=True))
+    found = _plain_wishes(len(sizes))
     if lengths := survey.lengths():
-        found += _long_wishes(base, {size: max(LONG, min(2 * top, top + 16) + 2) for size, top in lengths.items()})
-        chance = random.Random(count)
-        found += [tuple(chance.randint(1, LONG if size in lengths else 2) for size in sizes) for _ in range(3)]
+        found += _long_wishes(sizes, lengths)
+    base = dict(zip(sizes, found[0], strict=True))
     for size in survey.strided():
         found += [tuple((base | {size: length}).values()) for length in (LONG + 1, LONG + 2)]
     return list(dict.fromkeys(found))
 
 
-def _long_wishes(base: Mapping[Size, int], lengths: Mapping[Size, int]) -> list[Wish]:
-    short = dict.fromkeys(base, 2)
-    together = short | {size: lengths[size] + rank % 3 for rank, size in enumerate(s for s in base if s in lengths)}
-    alone = [tuple((short | {size: lengths[size]}).values()) for size in base if size in lengths]
-    return [tuple(together.values()), *alone] if math.prod(together.values()) <= MAX_VOLUME else alone
+def _plain_wishes(count: int) -> list[Wish]:
+    if count <= FEW:
+        return [(3, 2, 4, 5)[:count], (4, 5, 3, 2)[:count]]
+    # Each size walks round the small values, from a start and with steps that no other size has.
+    first = [k % 3 for k in range(count)]
+    second = [start + 1 + k // 3 for k, start in enumerate(first)]
+    third = [start + 2 + k // 9 for k, start in enumerate(first)]
+    return [tuple(SMALL[place % 3] for place in walk) for walk in (first, second, third)[: 2 if count <= 6 else 3]]
+
+
+def _long_wishes(sizes: Sequence[Size], constants: Mapping[Size, int]) -> list[Wish]:
+    """Each size that takes part in arithmetic reaches well past its constant. Then come a few at random, 1 included."""
+    lengths = {size: max(LONG, min(2 * top, top + 16) + 2) for size, top in constants.items()}
+    found = [tuple(lengths[size] if size is long else 2 for size in sizes) for long in sizes if long in lengths]
+    if len(lengths) == 2:
+        found.append(tuple(lengths[size] + rank % 2 if size in lengths else 2 for rank, size in enumerate(sizes)))
+    chance, top = random.Random(len(sizes)), LONG if len(lengths) <= 2 else SMALL[-1]
+    return found + [tuple(chance.randint(1, top if size in lengths else 2) for size in sizes) for _ in range(3)]
 
 
 def admissible(space: Space, wish: Wish, shortest: int = 2) -> dict[Size, int] | None:

@@ -43,7 +43,10 @@ class Space:
 
 class Survey:
     def __init__(self, roots: Sequence[Expr], conditions: Sequence[Condition] = (), inputs: Sequence[Tensor] = ()):
-        self.nodes = _reachable([*roots, *(condition.fact for condition in conditions)])
+        # A condition on real inputs is met at every point, so it is no branch: only its sides are of interest.
+        facts = [condition.fact for condition in conditions]
+        parts = [part for fact in facts for part in (fact.children if _reads_reals(fact) else [fact])]
+        self.nodes = _reachable([*roots, *parts])
         tensors = list(dict.fromkeys([*inputs, *(node.tensor for node in self.nodes if isinstance(node, Ref))]))
         indices = [node for node in self.nodes if isinstance(node, Index)]
         indices += [index for node in self.nodes for index in node.bound]
@@ -68,6 +71,7 @@ class Survey:
         terms = [abs(term) for node in self.nodes if isinstance(node, Const) for term in node.value.as_integer_ratio()]
         return int(math.log10(max([1, *terms])))
 
+    @cached_property
     def is_branched(self) -> bool:
         """Whether agreement near one point might not extend to all others, as it does for analytic functions."""
         return (
@@ -144,6 +148,10 @@ def _reachable(roots: Iterable[Expr]) -> list[Expr]:
             if isinstance(node, Ref) and node.tensor.definition:
                 stack.append(node.tensor.definition)
     return list(seen)
+
+
+def _reads_reals(node: Expr) -> bool:
+    return any(tensor.definition is None and not is_discrete(tensor) for tensor in tensors_behind(node))
 
 
 def _are_indices(nodes: Iterable[Expr]) -> bool:

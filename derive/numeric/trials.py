@@ -35,7 +35,7 @@ def trials(survey: Survey) -> Iterator[Trial]:
     if not choices:
         return
     styles = [Style()] if len(choices) == 1 else []
-    if survey.is_branched():
+    if survey.is_branched:
         frame = Point(dict(zip(space.sizes, choices[0], strict=True)))
         entries = sum(math.prod(frame.shape(tensor)) for tensor in space.inputs)
         styles += _styles(thresholds(survey), entries <= FEW_ENTRIES)
