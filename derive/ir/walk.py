@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import cast
 
@@ -95,25 +95,32 @@ def rewrite(root: Expr, rule: Callable[[Expr], Expr]) -> Expr:
 def substitute(root: Expr, values: Mapping[Index, Expr]) -> Expr:
     """Replace free indices, all at once, renaming any bound index that would capture a replacement."""
 
-    @cache
-    def visit(node: Expr) -> Expr:
-        live = {index: values[index] for index in node.free if values.get(index, index) is not index}
-        if not live:
-            return node
-        if isinstance(node, Index):
-            return live[node]
-        if not node.bound:
-            return rebuild(node, [visit(child) for child in node.children])
-        incoming = free_indices(live.values())
-        taken = [*incoming, *node.free, *node.bound]
-        for index in node.bound:
-            if index in incoming:
-                live[index] = renamed = fresh(index, taken)
-                taken.append(renamed)
-        bound = tuple(cast(Index, live.get(index, index)) for index in node.bound)
-        return rebuild(node, [substitute(child, live) for child in node.children], bound)
+    return _substituted(root, values, {})
 
-    return visit(root)
+
+def _substituted(node: Expr, values: Mapping[Index, Expr], done: dict[Expr, Expr]) -> Expr:
+    live = {index: values[index] for index in node.free if values.get(index, index) is not index}
+    if not live:
+        return node
+    if isinstance(node, Index):
+        return live[node]
+    if node not in done:
+        if node.bound:
+            done[node] = _under_binder(node, live)
+        else:
+            done[node] = rebuild(node, [_substituted(child, values, done) for child in node.children])
+    return done[node]
+
+
+def _under_binder(node: Expr, values: dict[Index, Expr]) -> Expr:
+    incoming = free_indices(values.values())
+    taken = [*incoming, *node.free, *node.bound]
+    for index in node.bound:
+        if index in incoming:
+            values[index] = renamed = fresh(index, taken)
+            taken.append(renamed)
+    bound = tuple(cast(Index, values.get(index, index)) for index in node.bound)
+    return rebuild(node, [substitute(child, values) for child in node.children], bound)
 
 
 def entry(array: Array, at: Sequence[Expr]) -> Expr:
@@ -128,7 +135,12 @@ def unfold(reference: Ref) -> Expr:
 
 def tensors_in(*roots: Expr) -> tuple[Tensor, ...]:
     """The tensors that the expressions name themselves, in order of first appearance."""
-    return tuple({node.tensor: None for node in subexpressions(*roots) if isinstance(node, Ref)})
+    return tuple({tensor: None for root in roots for tensor in _named_in(root)})
+
+
+@lru_cache(maxsize=1 << 12)
+def _named_in(root: Expr) -> tuple[Tensor, ...]:
+    return tuple({node.tensor: None for node in subexpressions(root) if isinstance(node, Ref)})
 
 
 def graph(tensors: Iterable[Tensor]) -> tuple[Tensor, ...]:

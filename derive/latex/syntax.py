@@ -9,8 +9,9 @@ Nodes compare by what they say, not by where they stand or how they are spelled:
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import Literal
 
 Font = Literal["", "bold", "cal", "bb", "sf", "frak"]
@@ -24,6 +25,24 @@ class Node:
 
     start: int = field(default=0, compare=False, repr=False, kw_only=True)
     end: int = field(default=0, compare=False, repr=False, kw_only=True)
+
+    def __init_subclass__(cls) -> None:
+        cls.__hash__ = Node.__hash__  # type: ignore[method-assign]  # or `dataclass` would write one that is not cached
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((type(self).__name__, *self._members))
+
+    @property
+    def _members(self) -> tuple[object, ...]:
+        return tuple(getattr(self, name) for name in self.__match_args__)
+
+    @cached_property
+    def _children(self) -> tuple[Node, ...]:
+        return tuple(_nodes_in(self._members))
 
 
 @dataclass(frozen=True)
@@ -201,20 +220,21 @@ class Statement(Node):
     implied: bool = False  # an arrow of implication or equivalence leads to it
 
 
-def children(node: Node) -> Iterator[Node]:
-    def nodes(value: object) -> Iterator[Node]:
+def _nodes_in(values: tuple[object, ...]) -> Iterator[Node]:
+    for value in values:
         if isinstance(value, Node):
             yield value
         elif isinstance(value, tuple):
-            for item in value:
-                yield from nodes(item)
+            yield from _nodes_in(value)
 
-    for member in fields(node):
-        yield from nodes(getattr(node, member.name))
+
+def children(node: Node) -> tuple[Node, ...]:
+    return node._children
 
 
 def descendants(node: Node) -> Iterator[Node]:
     """The node and all below it, parents first."""
-    yield node
-    for child in children(node):
-        yield from descendants(child)
+    stack = [node]
+    while stack:
+        yield (node := stack.pop())
+        stack.extend(reversed(node._children))

@@ -15,7 +15,7 @@ from derive.meaning.trees import is_capital, is_latin
 
 MAX_MATRIX_POWER = 8
 _AXIS_LETTERS = "ijklmnpq"
-_SMALL_CONSTANTS = {r"\epsilon", r"\eta", r"\lambda", r"\alpha", r"\tau", r"\Delta"}
+SMALL_CONSTANTS = {r"\epsilon", r"\eta", r"\lambda", r"\alpha", r"\tau", r"\Delta"}
 
 Axes = tuple[Index | None, ...]
 
@@ -103,7 +103,7 @@ def guess_axes(cx: Frame, value: Value, like: Axes) -> None:
 
 
 def _may_be_array(value: Value) -> bool:
-    return value.guess is not None and value.guess.name.symbol.name not in _SMALL_CONSTANTS
+    return value.guess is not None and value.guess.name.symbol.name not in SMALL_CONSTANTS
 
 
 # ── Entry by entry ──

@@ -243,7 +243,7 @@ def _unspecified(cx: Frame, mention: Mention, key: Key, declared: Declaration | 
     )
     positive = declared is not None and declared.space.strict and integer_of(declared.space.low) == 0
     if declared is None and key.name not in run.roles.primed:
-        run.marks.add(f"unspecified {name}")
+        run.met.unspecified.add(name)
     if is_word(mention.name.symbol) and declared is None:
         run.doubt(f"the function {name} is never defined", f"let {name}(x) = …")
 

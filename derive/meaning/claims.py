@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
+from itertools import count
 
 from derive.ir.build import ZERO
-from derive.ir.nodes import Expr, Index, Size, Unknown
+from derive.ir.nodes import Expr, Index
 from derive.ir.statements import Claim
-from derive.ir.walk import graph, subexpressions, tensors_in
-from derive.ir import nodes as ir
 from derive.latex.syntax import Node
-from derive.meaning import arrays, conditions
-from derive.meaning.context import Frame, Guesses, Pass, Value, in_passes
+from derive.meaning import arrays, conditions, doubts
+from derive.meaning.context import Frame, Guesses, Mark, Pass, Value, in_passes
 from derive.meaning.formulas import Formula
 from derive.meaning.lowering import lower
-from derive.meaning.problems import Clash, Doubt, Unclear
+from derive.meaning.problems import Clash, Doubt, Problem, Unclear
 from derive.meaning.readings import Option, Reading
-from derive.meaning.scope import Scope
+from derive.meaning.scope import FinalScope, Scope
 from derive.meaning.trees import is_numeral, is_zero
 
 
@@ -35,183 +34,131 @@ class Question:
 
 @dataclass(frozen=True)
 class Interpretation:
-    reading: Reading
-    outcome: Claim | Exception  # a `Clash` or an `Unclear`
-    doubts: tuple[Doubt, ...]
-    notes: tuple[str, ...]
-    options: tuple[Option, ...]  # the other choices that could have been made
-    marks: frozenset[str]
+    run: Pass  # the last one
+    outcome: Claim | Problem
     axes: tuple[Index, ...] = ()  # the indices that stand for the rows and columns of a claim about arrays
-    names: tuple[str, ...] = ()  # of the tensors that were met
-    first_index: int = 1
+    letters: Mapping[str, Index] | None = None  # the claim's free indices, by the letters that the author gave them
+
+    @property
+    def reading(self) -> Reading:
+        return self.run.reading
+
+    @property
+    def marks(self) -> set[Mark]:
+        return self.run.marks
+
+    @property
+    def notes(self) -> list[str]:
+        """The choices that were made, in words."""
+        return [note for note in self.run.notes if note]
+
+    @cached_property
+    def doubts(self) -> tuple[Doubt, ...]:
+        if isinstance(self.outcome, Claim):
+            return *self.run.doubts, *doubts.about_claim(self.run, self.outcome)
+        return *self.run.doubts, *(doubts.about_clash(self.run) if isinstance(self.outcome, Clash) else ())
+
+    @cached_property
+    def options(self) -> tuple[Option, ...]:
+        """The other choices that could have been made."""
+        if isinstance(self.outcome, Claim):
+            conditions.supposed(self.run, self.outcome, self.letters or {})
+        return tuple(option for group in self.run.options.values() for option in group)
+
+
+@dataclass(frozen=True)
+class _Side:
+    value: Value
+    letters: Mapping[str, Index]
+    serial: int  # the first that no index has yet
 
 
 def interpret(question: Question, reading: Reading) -> Interpretation:
-    axes: list[Index] = []
-    run, outcome = in_passes(partial(start_pass, question.scope, reading), partial(_claim, question, axes))
-    if isinstance(outcome, Clash):
-        run.doubts += _doubts_about_clash(run)
-    options = tuple(option for group in run.options.values() for option in group)
-    notes = tuple(note for note in run.notes if note)
-    names = tuple(tensor.name for tensor in run.keys)
-    return Interpretation(
-        reading,
-        outcome,
-        tuple(run.doubts),
-        notes,
-        options,
-        frozenset(run.marks),
-        tuple(axes),
-        names,
-        min(run.roles.first_indices, default=1),
-    )
+    numeral = is_numeral(question.right)
+    start = partial(start_pass, question.scope, reading, marks={"numeral"} if numeral else set())
+    # The steps of a chain, and the candidate corrections of a step, all share their left side.
+    prepare = _left_side if isinstance(question.scope, FinalScope) else _left_side.__wrapped__
+    before, left = prepare(question.left, question.scope, reading, numeral)
+
+    def resumed(guesses: Guesses) -> Pass:
+        is_valid = isinstance(left, _Side) and guesses.bears_out(before.guesses)
+        return before.fork(guesses) if is_valid else start(guesses)
+
+    def read(run: Pass) -> Interpretation:
+        known = left if isinstance(left, _Side) and run.nodes else _read_left(question.left, run)
+        return _read_right(question, known, run)
+
+    run, outcome = in_passes(resumed, read, before.guesses.copy())
+    return Interpretation(run, outcome) if isinstance(outcome, Problem) else outcome
 
 
-def start_pass(scope: Scope, reading: Reading, guesses: Guesses) -> Pass:
-    return Pass(scope, reading, guesses, lower)
+def start_pass(scope: Scope, reading: Reading, guesses: Guesses, marks: set[Mark] | None = None) -> Pass:
+    run = Pass(scope, reading, guesses, lower)
+    run.marks.update(marks or ())
+    return run
 
 
-def _claim(question: Question, axes: list[Index], run: Pass) -> Claim:
-    if is_numeral(question.right):
-        run.marks.add("numeral")
-    cx = run.frame("claim")
-    left = replace(cx, side="left").value(question.left)
-    own_letters = set(cx.free)
-    right = replace(cx, side="right").value(question.right)
+@lru_cache(maxsize=256)
+def _left_side(left: Node, scope: Scope, reading: Reading, numeral: bool) -> tuple[Pass, _Side | Problem]:
+    def read(run: Pass) -> _Side:
+        side = _read_left(left, run)
+        run.settle_sizes(up_to=1)
+        return side
+
+    return in_passes(partial(start_pass, scope, reading, marks={"numeral"} if numeral else set()), read)
+
+
+def _read_left(left: Node, run: Pass) -> _Side:
+    cx = replace(run.frame("claim"), side="left")
+    return _Side(cx.value(left), cx.free, next(cx.serials))
+
+
+def _read_right(question: Question, left: _Side, run: Pass) -> Interpretation:
+    cx = replace(run.frame("claim"), side="right", free=dict(left.letters), serials=count(left.serial))
+    right = cx.value(question.right)
     _check_range_of_steps(run)
-    right_body = _matched(cx, left, right, own_letters)
-    axes[:] = left.indices
-    claim = Claim(left.body, right_body)
+    claim = Claim(left.value.body, _matched(cx, left, right))
     stated = conditions.stated(cx, claim, question.beside, question.earlier)
     run.settle_sizes()
-    if any(mark.startswith("constant ") for mark in run.marks) and "varies" not in run.marks:
-        _note_constant(run, question)
-    run.doubts += _doubts_about_names(run, claim, stated)
-    return replace(
-        claim, conditions=tuple(dict.fromkeys([*run.conditions, *stated, *conditions.supposed(cx, claim, stated)]))
-    )
+    if run.met.unlinked and "varies" not in run.marks:
+        _note_unlinked(run, question)
+    claim = replace(claim, conditions=tuple(dict.fromkeys([*run.conditions, *stated])))
+    if run.reading.excuse:
+        claim = replace(claim, conditions=(*claim.conditions, *conditions.supposed(run, claim, cx.free)))
+    return Interpretation(run, claim, left.value.indices, cx.free)
 
 
 def _check_range_of_steps(run: Pass) -> None:
-    last = max(
-        (step.offset for letter, step in run.reading.steps.items() if letter.isupper() and not step.letter),
-        default=None,
-    )
+    lengths = [step.offset for letter, step in run.reading.steps if letter.isupper() and not step.letter]
     low, high = run.guesses.get("window", "", (0, 0))
-    if run.reading.steps and (low < 0 or (last is not None and high > last)):
+    if run.reading.steps and (low < 0 or high > max(lengths, default=high)):
         run.marks.add("no such step")
         raise Unclear("it speaks of a step that does not exist")
 
 
-def _matched(cx: Frame, left: Value, right: Value, own_letters: set[str]) -> Expr:
+def _matched(cx: Frame, side: _Side, right: Value) -> Expr:
     """The entry of the right side that stands against the entry of the left one."""
-    run = cx.run
+    marks, left = cx.run.marks, side.value
     if not right.axes and (right.body is ZERO or not left.axes):
         return right.body
-    if not left.axes and right.body is not ZERO:
-        arrays.guess_axes(cx, left, right.axes)
+    arrays.guess_axes(cx, left, right.axes)
     arrays.guess_axes(cx, right, left.axes)
     if (body := arrays.aligned(cx, right, left.axes)) is not None:
         return body
-    if len(left.indices) == len(right.indices) == 1:
-        is_loose = "vector as row" in run.marks or "guessed shape" in run.marks and "layout" not in run.marks
-        if is_loose and (body := arrays.aligned(cx, arrays.transposed(right), left.axes)) is not None:
+    is_loose = "vector as row" in marks or ("guessed shape" in marks and "layout" not in marks)
+    if is_loose and len(left.indices) == len(right.indices) == 1:
+        if (body := arrays.aligned(cx, arrays.transposed(right), left.axes)) is not None:
             return body
-    if bool(left.axes) != bool(right.axes) and (set(cx.free) - own_letters if left.axes else own_letters):
+    if bool(left.axes) != bool(right.axes) and (cx.free.keys() - side.letters.keys() if left.axes else side.letters):
         raise Unclear("an array is set equal to one of its entries")
-    if "numeral" in run.marks:
+    if "numeral" in marks:
         raise Unclear("an array is set equal to a number")
     raise arrays.clash(cx, "the left side has shape {}, but the right side {}", left, right)
 
 
-def _note_constant(run: Pass, question: Question) -> None:
+def _note_unlinked(run: Pass, question: Question) -> None:
     """A derivative that is zero only because the page never links the two names confirms nothing."""
-    name = min(mark for mark in run.marks if mark.startswith("constant ")).removeprefix("constant ")
-    reason = f"the page does not say how the left side depends on {name}"
+    reason = f"the page does not say how the left side depends on {min(run.met.unlinked)}"
     if not is_zero(question.right):
         raise Unclear(reason, "let … = …")
     run.doubt(reason)
-
-
-def _doubts_about_clash(run: Pass) -> Iterator[Doubt]:
-    if "guessed shape" in run.marks:
-        names = [variable.tensor.name for variable in run.variables.values() if variable.guessed]
-        yield Doubt(
-            f"the shape of {names[0] if names else 'a name'} is not declared",
-            rf"let {names[0] if names else '…'} \in \mathbb{{R}}^{{…}}",
-        )
-    if run.marks & {"jacobian", "jacobian factor"}:
-        yield Doubt("derivatives of arrays by arrays are often written without regard to their shapes")
-    if any(mark.startswith("unspecified ") for mark in run.marks) and "entrywise guess" in run.marks:
-        yield Doubt("the shape of an unspecified function's result is not declared")
-
-
-def _parts(roots: Sequence[Expr]) -> list[Expr]:
-    """Every node of the expressions and of the definitions behind them."""
-    definitions = [tensor.definition for tensor in graph(tensors_in(*roots)) if tensor.definition]
-    return list(subexpressions(*roots, *definitions))
-
-
-def _inputs(parts: Sequence[Expr]) -> dict[ir.Tensor, None]:
-    return {part.tensor: None for part in parts if isinstance(part, ir.Ref) and part.tensor.definition is None}
-
-
-def _doubts_about_names(run: Pass, claim: Claim, stated: Sequence[object]) -> Iterator[Doubt]:
-    """A name that only one side has may be defined in words or in a picture, or be a second name for something."""
-    left, right = _parts([claim.left]), _parts([claim.right])
-    left_inputs, right_inputs = _inputs(left), _inputs(right)
-    in_guards = _inputs(_parts([part for part in right if isinstance(part, ir.Guard)]))
-    outside_guards = _inputs(list(_outside_guards(claim.right)))
-    for tensor in right_inputs:
-        only_decides = tensor in in_guards and tensor not in outside_guards and tensor.origin
-        if tensor not in left_inputs and not only_decides:
-            yield Doubt(f"{tensor.name} is never defined, and the left side does not use it", f"let {tensor.name} = …")
-    differentiates = any(isinstance(part, ir.Derivative) for part in (*left, *right))
-    if not differentiates:
-        for tensor in left_inputs:
-            if tensor not in right_inputs:
-                yield Doubt(f"the right side no longer uses {tensor.name}, which may have been given a value")
-    functions = {
-        side: {part.name for part in parts if isinstance(part, Unknown)}
-        for side, parts in (("left", left), ("right", right))
-    }
-    for name in sorted(functions["right"] - functions["left"]):
-        yield Doubt(f"the function {name} is never defined, and the left side does not use it", f"let {name}(x) = …")
-    for name in sorted(functions["left"] - functions["right"]):
-        yield Doubt(f"{name} is never defined, but the right side seems to know it", f"let {name} = …")
-    slopes = {part.name for part in subexpressions(claim.right) if isinstance(part, Unknown)}
-    for name in sorted(functions["left"] - slopes):
-        if f"unspecified {name}" in run.marks and not _is_last(claim, name):
-            yield Doubt(f"the function {name} is never defined", f"let {name}(x) = …")
-    yield from _doubts_about_sizes(run, left, right)
-    if "jacobian factor" in run.marks and "jacobian" not in run.marks:
-        yield Doubt("derivatives of arrays by arrays are often multiplied without regard to their order")
-
-
-def _outside_guards(root: Expr) -> Iterator[Expr]:
-    if not isinstance(root, ir.Guard):
-        yield root
-        definition = [root.tensor.definition] if isinstance(root, ir.Ref) and root.tensor.definition else []
-        for child in (*root.children, *definition):
-            yield from _outside_guards(child)
-
-
-def _is_last(claim: Claim, name: str) -> bool:
-    """Whether the function is the one that makes the loss, as the f in L = f(y)."""
-    return any(
-        isinstance(part, ir.Derivative)
-        and isinstance(part.body, ir.Ref)
-        and (definition := part.body.tensor.definition) is not None
-        and any(isinstance(inner, Unknown) and inner.name == name for inner in subexpressions(definition))
-        and not part.body.tensor.shape
-        for part in _parts([claim.right])
-    )
-
-
-def _doubts_about_sizes(run: Pass, left: Sequence[Expr], right: Sequence[Expr]) -> Iterator[Doubt]:
-    extents = [index.extent for part in left for index in (*part.bound, *part.free)]
-    shapes = [extent for tensor in _inputs(left) for extent in tensor.shape]
-    known = set(subexpressions(*extents, *shapes)) if "gradient name" not in run.marks else set()
-    for size in right:
-        if isinstance(size, Size) and size not in known and size not in left:
-            yield Doubt(f"the left side does not use the size {size.name}", f"let {size.name} = …")

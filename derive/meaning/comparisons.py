@@ -13,7 +13,7 @@ from derive.ir.validate import is_integer
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Cases, Listing, Node, Relation, Statement
 from derive.meaning.arrays import entrywise, hadamard
-from derive.meaning.context import Frame, Value
+from derive.meaning.context import Frame, Guesses, Value
 from derive.meaning.problems import Unclear
 from derive.meaning.sets import space_of
 from derive.meaning.subscripts import direct_position
@@ -102,14 +102,14 @@ def _of_indices(cx: Frame, op: Comparison, left: Node, right: Node) -> Expr:
         return _guard(op, cx.integer(left), cx.integer(right))
     if one[1] is not None and other[1] is not None:
         extents = one[1], other[1]
-        cx.run.postponed.append(((3,), lambda: _share_extent(cx, *extents)))
+        cx.run.postponed.append(((3,), partial(_share_extent, *extents)))
     return guard(op, one[0], other[0])
 
 
-def _share_extent(cx: Frame, one: Expr, other: Expr) -> None:
+def _share_extent(one: Expr, other: Expr, guesses: Guesses) -> None:
     """An index that is only ever compared with another runs as far as that one does."""
-    if not cx.run.sizes.firmness(one) or not cx.run.sizes.firmness(other):
-        cx.run.sizes.unify(one, other)
+    if not guesses.sizes.firmness(one) or not guesses.sizes.firmness(other):
+        guesses.sizes.unify(one, other)
 
 
 def kronecker(cx: Frame, left: Node, right: Node) -> Value:

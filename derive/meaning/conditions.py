@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, count
 
 from derive.ir import nodes as ir
 from derive.ir.build import ONE, ZERO, factors_of, mul, power, ref, sub, total
-from derive.ir.nodes import Expr, Guard, Tensor
+from derive.ir.nodes import Expr, Guard, Index, Tensor
 from derive.ir.statements import Claim, Condition
 from derive.ir.walk import graph, subexpressions, tensors_in
 from derive.latex.syntax import Statement, Symbol
 from derive.meaning import arrays
 from derive.meaning.comparisons import indicator
 from derive.meaning.context import Frame, Pass
+from derive.meaning.doubts import parts_of
 from derive.meaning.formulas import Formula
 from derive.meaning.problems import Clash, Unclear
 from derive.meaning.scope import Assumption
 from derive.meaning.trees import letter_of
 
+FIRST_SERIAL = 10_000  # of the indices in a supposed condition: above those of the claim
 _TARGET_LETTERS = {"y", "t", "Y", "T", "q", "d"}
 
 
@@ -87,29 +89,25 @@ def _local(cx: Frame, claim: Claim, formula: Formula, quietly: bool = False) -> 
     return [condition for condition in found if set(condition.fact.free) <= {*claim.free, *condition.every}]
 
 
-def supposed(cx: Frame, claim: Claim, given: Sequence[Condition]) -> Iterator[Condition]:
+def supposed(run: Pass, claim: Claim, letters: Mapping[str, Index]) -> list[Condition]:
     """Conditions that authors leave to the prose. The reading grants at most one, and then the step is unchecked."""
-    run = cx.run
-    tensors = graph(tensors_in(claim.left, claim.right))
-    parts = list(subexpressions(claim.left, claim.right, *filter(None, (tensor.definition for tensor in tensors))))
-    inputs = [tensor for tensor in tensors if tensor.definition is None and tensor in run.keys]
+    cx = replace(run.frame("supposed"), free=dict(letters), serials=count(FIRST_SERIAL))
+    parts = parts_of(claim.left, claim.right)
+    inputs = [
+        tensor
+        for tensor in graph(tensors_in(claim.left, claim.right))
+        if tensor.definition is None and tensor in run.keys
+    ]
+    has_logarithm = any(isinstance(part, ir.Call) and part.function in ("log", "exp") for part in parts)
     candidates = [
         *_about_indices(cx, claim),
-        *(
-            _about_targets(cx, inputs)
-            if any(isinstance(p, ir.Call) and p.function in ("log", "exp") for p in parts)
-            else ()
-        ),
+        *(_about_targets(cx, inputs) if has_logarithm else ()),
         *_about_matrices(cx, inputs, parts),
         *_about_small_constants(cx, claim, inputs),
         *_about_signs(cx, inputs, parts),
     ]
-    constrained = set(tensors_in(*(condition.fact for condition in given)))
-    for text, found in candidates:
-        is_new = not constrained & set(tensors_in(*(condition.fact for condition in found)))
-        key = ("supposed", text) if is_new else ("instead", text)
-        if run.suppose(key, f"holds if {text}", f"assume {text}"):
-            yield from found
+    granted = (found for text, found in candidates if run.suppose(text, f"holds if {text}", f"assume {text}"))
+    return [condition for found in granted for condition in found]
 
 
 Candidates = Iterator[tuple[str, list[Condition]]]

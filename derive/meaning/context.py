@@ -7,9 +7,10 @@ Undeclared things are learnt from use, often after they were first needed. So a 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 from derive.ir.build import add, lift
 from derive.ir.nodes import Expr, Index, Tensor
@@ -17,7 +18,7 @@ from derive.ir.statements import Condition
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Node
 from derive.meaning.names import Key, Step
-from derive.meaning.problems import Clash, Doubt, Unclear
+from derive.meaning.problems import Doubt, Problem, Unclear
 from derive.meaning.readings import Option, Reading
 from derive.meaning.roles import Roles
 from derive.meaning.scope import Definition, Scope
@@ -65,6 +66,7 @@ class Variable:
 class Guesses:
     def __init__(self) -> None:
         self.sizes = Sizes()
+        self.consulted: dict[tuple[Topic, Hashable], object] = {}  # what was asked for, with the answer
         self._known: dict[tuple[Topic, Hashable], object] = {}
         self._revisions = 0
 
@@ -73,12 +75,52 @@ class Guesses:
         return self._revisions + self.sizes.solved
 
     def get(self, topic: Topic, key: Hashable, default: Outcome) -> Outcome:
-        return self._known.get((topic, key), default)  # type: ignore[return-value]
+        self.consulted[topic, key] = self._known.get((topic, key))
+        return cast(Outcome, self._known.get((topic, key), default))
 
     def learn(self, topic: Topic, key: Hashable, value: object) -> None:
         if self._known.get((topic, key)) != value:
             self._known[topic, key] = value
             self._revisions += 1
+
+    def copy(self) -> Guesses:
+        other = copy(self)
+        other.sizes, other.consulted, other._known = self.sizes.copy(), dict(self.consulted), dict(self._known)
+        return other
+
+    def bears_out(self, earlier: Guesses) -> bool:
+        """Whether all that was read with the earlier guesses would be read the same way now."""
+        same_answers = all(self._known.get(question) == answer for question, answer in earlier.consulted.items())
+        return same_answers and self.sizes.leaves_alone(earlier.sizes)
+
+
+Mark = Literal[
+    "values",  # numbers given to names are put in, as a kernel needs them
+    "numeral",  # the right side is a bare number
+    "guessed shape",
+    "vector as row",  # somewhere a vector is used without regard to its orientation
+    "layout",  # the meaning depends on the layout of derivatives
+    "jacobian",  # on the left side
+    "jacobian factor",  # anywhere else
+    "gradient name",  # such as dW, where the page does not say what it is the gradient of
+    "varies",  # a derivative on the left side is not zero by construction
+    "explicit sum",  # in a definition
+    "implicit sum",
+    "unrolled",  # a sum over layers or time steps was written out
+    "no such step",
+]
+
+
+@dataclass
+class Met:
+    """What a pass came across that bears on the verdict."""
+
+    marks: set[Mark] = field(default_factory=set)
+    steps: set[str] = field(default_factory=set)  # the letters that count layers or time in the claim itself
+    cuts: set[str] = field(default_factory=set)  # those of them below which a rule was not unfolded
+    unspecified: set[str] = field(default_factory=set)  # functions that may be defined in words
+    unlinked: set[str] = field(default_factory=set)  # variables that the left side turned out not to depend on
+    decimals: set[int] = field(default_factory=set)  # how many digits the numbers on the right side have
 
 
 @dataclass
@@ -95,8 +137,8 @@ class Pass:
     doubts: list[Doubt] = field(default_factory=list)
     options: dict[Hashable, tuple[Option, ...]] = field(default_factory=dict)  # the choices that were not taken
     notes: dict[str, None] = field(default_factory=dict)
-    marks: set[str] = field(default_factory=set)  # what kinds of notation were met
-    postponed: list[tuple[tuple[int, ...], Callable[[], None]]] = field(default_factory=list)
+    met: Met = field(default_factory=Met)
+    postponed: list[tuple[tuple[int, ...], Callable[[Guesses], None]]] = field(default_factory=list)
     nodes: int = 0
 
     @property
@@ -106,6 +148,16 @@ class Pass:
     @property
     def sizes(self) -> Sizes:
         return self.guesses.sizes
+
+    @property
+    def marks(self) -> set[Mark]:
+        return self.met.marks
+
+    def fork(self, guesses: Guesses) -> Pass:
+        """A pass that goes on from here, and leaves this one as it is."""
+        own = {name: copy(value) for name, value in vars(self).items() if isinstance(value, dict | list)}
+        met = Met(**{name: set(value) for name, value in vars(self.met).items()})
+        return replace(self, guesses=guesses, met=met, **own)
 
     def latex(self, key: Key) -> str:
         return self.roles.habits.latex(key)
@@ -128,13 +180,14 @@ class Pass:
         self.doubts.append(Doubt(reason, directive))
 
     def frame(self, owner: Hashable, steps: Mapping[str, Step] | None = None) -> Frame:
-        return Frame(self, owner, steps={**self.reading.steps, **(steps or {})})
+        return Frame(self, owner, steps={**dict(self.reading.steps), **(steps or {})})
 
-    def settle_sizes(self) -> None:
+    def settle_sizes(self, up_to: int = 3) -> None:
         """Limits and windows say less about a size than a shape does, so they are heard last."""
-        for _, settle in sorted(self.postponed, key=lambda item: item[0]):
-            settle()
-        self.postponed.clear()
+        due = sorted((item for item in self.postponed if item[0][0] <= up_to), key=lambda item: item[0])
+        self.postponed = [item for item in self.postponed if item[0][0] > up_to]
+        for _, settle in due:
+            settle(self.guesses)
 
 
 @dataclass(frozen=True)
@@ -172,7 +225,7 @@ class Frame:
 
     def open_index(self, name: str, site: Hashable) -> Index:
         """An index whose extent its use will tell."""
-        return self.index(name, self.run.sizes.unknown((self.owner, site, name), name, Firmness.INDEX))
+        return self.index(name, self.run.sizes.unknown((self.owner, self.side, site, name), name, Firmness.INDEX))
 
     def running(self, letter: str) -> Running | None:
         return self.indices.get(letter) or (Running(self.free[letter]) if letter in self.free else None)
@@ -200,15 +253,17 @@ class Frame:
         return add(running.position, running.origin or self.first_index())
 
 
-def in_passes(start: Callable[[Guesses], Pass], read: Callable[[Pass], Outcome]) -> tuple[Pass, Outcome | Exception]:
+def in_passes(
+    start: Callable[[Guesses], Pass], read: Callable[[Pass], Outcome], guesses: Guesses | None = None
+) -> tuple[Pass, Outcome | Problem]:
     """Read until nothing more is learnt. A problem counts only if it is still there then."""
-    guesses = Guesses()
+    guesses = guesses or Guesses()
     for _ in range(MAX_PASSES):
         run, version = start(guesses), guesses.version
-        outcome: Outcome | Exception
+        outcome: Outcome | Problem
         try:
             outcome = read(run)
-        except (Unclear, Clash) as problem:
+        except Problem as problem:
             outcome = problem
         except RecursionError:
             return run, Unclear("its definitions are nested too deeply")

@@ -70,7 +70,7 @@ def _note_varied(cx: Frame, key: Key, variables: Sequence[Value]) -> None:
         # A loss that is defined at the last layer is some function of any earlier one.
         stepped = [other for other in keys if other.step and run.roles.is_scalar(key.name)]
         behind = set(graph([variable(run, key).tensor]))
-        if not any(run.variables[other].tensor not in behind for other in stepped) or run.reading.steps.get("T"):
+        if not any(run.variables[other].tensor not in behind for other in stepped) or "T" in dict(run.reading.steps):
             return
         run.guesses.learn("mode", ("arbitrary", key), True)
     known: tuple[Key, ...] = run.guesses.get("varied", key, ())
@@ -84,8 +84,10 @@ def _keys_behind(cx: Frame, by: Value) -> list[Key | None]:
 def differentiated(cx: Frame, value: Value, by: Value, as_columns: bool = False) -> Value:
     run, wrt = cx.run, _by(by)
     behind = graph(tensors_in(value.body))
-    if cx.side == "left":
-        run.marks.add("varies" if wrt.tensor in behind else f"constant {wrt.tensor.name}")
+    if cx.side == "left" and wrt.tensor in behind:
+        run.marks.add("varies")
+    elif cx.side == "left":
+        run.met.unlinked.add(wrt.tensor.name)
     _check_shared_parameter(cx, wrt.tensor, behind)
     body = ir.Derivative(value.body, wrt, _held(cx, value, wrt.tensor))
     if not by.axes:
@@ -161,7 +163,7 @@ def _check_shared_parameter(cx: Frame, wrt: ir.Tensor, behind: Sequence[ir.Tenso
         return
     for tensor in behind:
         cut = run.keys.get(tensor)
-        if tensor.definition is None and cut and cut.step and f"cut {cut.step.letter}" in run.marks:
+        if tensor.definition is None and cut and cut.step and cut.step.letter in run.met.cuts:
             if any(fact.key.may_be(cut) for fact in run.scope.downstream(key)):
                 raise NeedsSteps((cut.step.letter,))
 

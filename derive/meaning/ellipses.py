@@ -152,7 +152,9 @@ def _summed(run: Sequence[tuple[int, Node]]) -> list[tuple[int, Node]] | None:
     if not isinstance(run[0][1], Dots):
         lower = Relation((pattern.index, pattern.places[0]), ("=",))
     upper = None if isinstance(run[-1][1], Dots) else pattern.places[-1]
-    terms: list[tuple[int, Node]] = [(sign, product([BigOperator("sum", lower, upper), Bracket("(", pattern.general)]))]
+    terms: list[tuple[int, Node]] = [
+        (sign, product([BigOperator("sum", lower, upper, start=run[0][1].start), Bracket("(", pattern.general)]))
+    ]
     for (_, term), expected in zip(written, pattern.expected, strict=True):
         if expected is not None:  # what is written stands, in place of what the pattern has there
             terms += [(sign, term), (-sign, expected)]

@@ -33,7 +33,6 @@ def arbitrary_function(run: Pass, key: Key, shape: Sequence[Expr], resolve: Reso
         run.doubt(f"{name} is never defined", f"let {name} = …")
     entries = [cx.index("i", extent) for extent in shape]
     function = Unknown(name, tuple(arrays.as_array(arrays.whole(cx, tensor)) for tensor in arguments), tuple(entries))
-    run.marks.add(f"loss {name}")
     return Variable(define(name, entries, function), guessed=any(extent is not ONE for extent in shape))
 
 
@@ -84,9 +83,9 @@ def _top_of_window(run: Pass, rules: Sequence[Definition], step: Step) -> list[K
     """The values of the layer above the highest that the claim speaks of. Whatever follows is arbitrary."""
     _, high = run.guesses.get("window", step.letter, (0, 0))
     names = list(dict.fromkeys(rule.key.name for rule in rules))
-    if "T" in run.reading.steps:  # a sequence of known length, whose loss may look at every step
+    if length := dict(run.reading.steps).get("T"):  # a sequence of known length, whose loss may look at every step
         run.doubt("the loss of the sequence is never defined", "let L = …")
-        return [Key(names[0], Step("", time)) for time in range(1, run.reading.steps["T"].offset + 1)]
+        return [Key(names[0], Step("", time)) for time in range(1, length.offset + 1)]
     if step.letter and not step.is_general:
         run.doubt(f"the loss is not defined from the values of layer {step.letter}")
         return [Key(name, Step(step.letter, high)) for name in names]

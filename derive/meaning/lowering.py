@@ -42,7 +42,7 @@ def lower(cx: Frame, node: Node) -> Value:
     match node:
         case Number():
             if node.decimals and cx.side == "right":
-                cx.run.marks.add(f"decimals {node.decimals}")
+                cx.run.met.decimals.add(node.decimals)
             return Value(lift(node.value))
         case Terms():
             return products.terms_value(cx, node)

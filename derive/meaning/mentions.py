@@ -16,7 +16,16 @@ from derive.meaning.names import Key, Mention
 from derive.meaning.problems import NeedsSteps, Unclear
 from derive.meaning.sizes import Firmness
 from derive.meaning.subscripts import indexed, is_index, position
-from derive.meaning.trees import DIFFERENTIAL, integer_of, is_plain, is_word, letter_node, letter_of, subscript_items
+from derive.meaning.trees import (
+    DIFFERENTIAL,
+    integer_of,
+    is_plain,
+    is_word,
+    letter_node,
+    letter_of,
+    site_of,
+    subscript_items,
+)
 from derive.meaning.variables import defines_size, key_of, size_named, variable
 
 
@@ -202,7 +211,7 @@ def _stated_size(cx: Frame, node: Node) -> list[Expr] | None:
 
 
 def _open_size(cx: Frame, node: Node, axis: int) -> Expr:
-    return cx.run.sizes.unknown((cx.owner, id(node), axis), "1", Firmness.INDEX)
+    return cx.run.sizes.unknown((cx.owner, cx.side, site_of(node), axis), "1", Firmness.INDEX)
 
 
 def _ones(cx: Frame, node: Node) -> Value:

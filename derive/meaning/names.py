@@ -18,7 +18,7 @@ class Step:
     letter: str = ""
     offset: int = 0
 
-    @property
+    @cached_property
     def is_general(self) -> bool:
         """A small letter stands for any step. A capital, like the L of the last layer, is one in particular."""
         return self.letter.lstrip("\\").islower()
@@ -111,7 +111,7 @@ class Mention:
     transposed: bool = False
     power: Node | None = None
 
-    @property
+    @cached_property
     def key(self) -> Key:
         return Key(self.name, step_of(self.step) if self.step is not None else None)
 

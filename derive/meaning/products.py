@@ -16,14 +16,14 @@ from derive.meaning.context import Frame, Value
 from derive.meaning.grouping import grouped
 from derive.meaning.problems import Unclear
 from derive.meaning.survey import bound_letters
-from derive.meaning.trees import Applied, factors_of, product
+from derive.meaning.trees import Applied, factors_of, product, site_of
 
 _ENTRYWISE = ("odot", "circ", "oslash")
 
 
 def product_value(cx: Frame, node: Product) -> Value:
     if letters := _implicitly_summed(cx, node):
-        inner, indices, _ = sums.bind(cx, [sums.Range(letter) for letter in letters], (id(node.factors[0]), node))
+        inner, indices, _ = sums.bind(cx, [sums.Range(letter) for letter in letters], site_of(node))
         return sums.reduced("sum", indices, product_value(inner, node), ())
     operands, operators = grouped(cx, node)
     return _chain(cx, operands, operators, node)
@@ -39,7 +39,7 @@ def _implicitly_summed(cx: Frame, node: Product) -> list[str]:
     if not letters:
         return []
     notes = ["", f"the repeated index {', '.join(letters)} is summed over"]
-    if cx.side == "right" and "sum in definition" in run.marks and "implicit sum" not in run.marks:
+    if cx.side == "right" and "explicit sum" in run.marks and "implicit sum" not in run.marks:
         return []
     is_likely = cx.side == "right" or bool(cx.indices)
     if run.choose(("implicit", cx.owner), *(notes[::-1] if is_likely else notes)) == is_likely:

@@ -26,7 +26,7 @@ from derive.meaning.formulas import Formula, Passage
 from derive.meaning.habits import Habits, is_transpose
 from derive.meaning.names import Key, Mention, Name
 from derive.meaning.roles import Roles
-from derive.meaning.scope import Assumption, Declaration, Definition, Facts, Outputs, Scope
+from derive.meaning.scope import Assumption, Declaration, Definition, Facts, FinalScope, Outputs, Scope
 from derive.meaning.sums import range_in
 from derive.meaning.survey import Survey, stem_of
 from derive.meaning.trees import (
@@ -232,7 +232,7 @@ class Reader:
         after = [other for other in neighbours.trailing(self.formulas, formula) if other.position in self._conditions]
         beside = _one_a_subject([*row, *leading] or after)
         earlier = [other for other in _one_a_subject([*after, *before]) if other not in beside]
-        return replace(chain, beside=tuple(beside), earlier=tuple(earlier[:3]))
+        return replace(chain, scope=FinalScope(**vars(chain.scope)), beside=tuple(beside), earlier=tuple(earlier[:3]))
 
     def _trails(self, condition: Formula, start: int) -> bool:
         """Whether the condition belongs to the claim before it."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from derive.meaning.names import Key, Step
@@ -46,7 +46,7 @@ class Substitute:
 @dataclass(frozen=True)
 class Reading:
     layout: Layout = LAYOUTS[0]
-    steps: Mapping[str, Step] = field(default_factory=dict)  # values given to letters that count layers or time
+    steps: tuple[tuple[str, Step], ...] = ()  # values given to letters that count layers or time
     options: tuple[Option, ...] = ()
     substitute: Substitute | None = None
 

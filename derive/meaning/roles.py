@@ -33,6 +33,7 @@ class Roles:
     def __init__(self, habits: Habits):
         self.habits = habits
         survey = habits.survey
+        self._mentions: dict[Node, Mention | None] = {}
         self._owners: dict[tuple[Symbol, int, bool], Symbol] = {}
         self.declared_sizes = self._names(survey.declared_sizes)
         self.sizes = self.declared_sizes | {
@@ -44,6 +45,7 @@ class Roles:
         self.marks_entrywise = bool(operators & {"odot", "circ"})
         self.losses = self._names(survey.numerators) - self._names(survey.denominators)
         self._settle_owners()
+        self._mentions.clear()
         self.losses = self._names(survey.numerators) - self._names(survey.denominators)
         self.losses_in_order = [
             m.name for node in survey.numerators if (m := self.mention(node)) and m.name in self.losses
@@ -58,7 +60,14 @@ class Roles:
 
     def mention(self, node: Node) -> Mention | None:
         """As the habits read it, but an entry such as w_{ij} has the name of its matrix W."""
-        mention = self.habits.mention(node)
+        if not isinstance(node, Symbol | Scripted):
+            return None
+        try:
+            return self._mentions[node]
+        except KeyError:
+            return self._mentions.setdefault(node, self._owned(self.habits.mention(node)))
+
+    def _owned(self, mention: Mention | None) -> Mention | None:
         if mention is None or not mention.indices:
             return mention
         owner = self._owners.get((mention.name.symbol, len(mention.indices), mention.step is not None))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -47,7 +48,7 @@ class Definition(Fact):
     alias: bool = False  # it is a second name for the value that its body names
     example: bool = False  # a bare number, as in "take x = 4"
 
-    @property
+    @cached_property
     def key(self) -> Key:
         return self.mention.key
 
@@ -65,6 +66,7 @@ class Outputs(Fact):
     names: tuple[Node, ...]
 
 
+Answer = TypeVar("Answer")
 AnyFact = TypeVar("AnyFact", bound=Fact)
 
 
@@ -157,3 +159,28 @@ class Scope:
 
     def loss(self) -> Definition | None:
         return next(self.facts.losses.seen(None, self), None)
+
+
+@dataclass(frozen=True)
+class FinalScope(Scope):
+    """The same, once the whole passage is read. No fact changes any more, so answers are remembered."""
+
+    _definitions: dict[Key, Definition | None] = field(default_factory=dict, compare=False, init=False)
+    _declarations: dict[Key, list[Declaration]] = field(default_factory=dict, compare=False, init=False)
+    _downstream: dict[Key, list[Definition]] = field(default_factory=dict, compare=False, init=False)
+
+    def definition(self, key: Key) -> Definition | None:
+        return _remembered(self._definitions, key, super().definition)
+
+    def declarations(self, key: Key) -> list[Declaration]:
+        return _remembered(self._declarations, key, super().declarations)
+
+    def downstream(self, key: Key) -> list[Definition]:
+        return _remembered(self._downstream, key, super().downstream)
+
+
+def _remembered(answers: dict[Key, Answer], key: Key, ask: Callable[[Key], Answer]) -> Answer:
+    try:
+        return answers[key]
+    except KeyError:
+        return answers.setdefault(key, ask(key))

@@ -30,6 +30,15 @@ class Sizes:
     def solved(self) -> int:
         return len(self._values)
 
+    def copy(self) -> Sizes:
+        other = Sizes()
+        other._firmness, other._unknowns, other._values = dict(self._firmness), dict(self._unknowns), dict(self._values)
+        return other
+
+    def leaves_alone(self, earlier: Sizes) -> bool:
+        """Whether no size that was open then has been solved since."""
+        return not any(size in earlier._firmness and size not in earlier._values for size in self._values)
+
     def named(self, name: str, declared: bool) -> Expr:
         self._firmness[Size(name)] = Firmness.DECLARED if declared else Firmness.NAMED
         return self.resolved(Size(name))
@@ -46,6 +55,8 @@ class Sizes:
     def resolved(self, size: Expr) -> Expr:
         if isinstance(size, Size):
             return self.resolved(self._values[size]) if size in self._values else size
+        if isinstance(size, Const | Index):
+            return size
         return tidy(rewrite(size, lambda node: self.resolved(node) if isinstance(node, Size) else node))
 
     def firmness(self, size: Expr) -> Firmness:

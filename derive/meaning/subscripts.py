@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from derive.calculus.affine import tidy
 from derive.calculus.bounds import within
@@ -44,7 +43,7 @@ def position(cx: Frame, item: Node, extent: Expr, padded: bool = False) -> Expr:
     at = tidy(sub(cx.integer(item), cx.first_index(likely=int(bool(number)))))
     if at.free:
         if not padded:
-            cx.run.postponed.append(((1,), partial(cx.run.sizes.fit, at, extent)))
+            cx.run.postponed.append(((1,), lambda guesses: guesses.sizes.fit(at, extent)))
     elif isinstance(at, Const) and at.value < 0:
         raise Unclear(f"the subscript {to_latex(item)} comes before the first entry")
     elif at is not ZERO and isinstance(exists := guard("<", at, extent), Guard):

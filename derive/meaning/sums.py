@@ -29,13 +29,13 @@ from derive.latex.syntax import (
 )
 from derive.meaning import arrays, trees
 from derive.meaning.comparisons import indicator
-from derive.meaning.context import Frame, Running, Value
+from derive.meaning.context import Frame, Guesses, Running, Value
 from derive.meaning.names import Name, Step, step_of
 from derive.meaning.problems import NeedsSteps, Unclear
 from derive.meaning.sets import space_of
 from derive.meaning.sizes import Firmness
 from derive.meaning.survey import bound_letters
-from derive.meaning.trees import Applied, Enumeration, integer_of, items_of, letter_of, letters_in
+from derive.meaning.trees import Applied, Enumeration, integer_of, items_of, letter_of, letters_in, site_of
 
 MAX_UNROLLED = 16  # terms of a sum over layers or time steps
 FIRST = Symbol("first")  # the lower limit of a sum that gives only its upper one
@@ -79,7 +79,8 @@ def reduction(cx: Frame, operator: BigOperator, operand: Node) -> Value:
         kinds = {"int": "integrals", "lim": "limits"}
         raise Unclear(f"{kinds.get(operator.op, 'minimisers')} are not checked")
     ranges, restrictions = ranges_of(cx, operator, operand)
-    cx.run.marks.add(f"sum in {cx.side}")
+    if cx.side == "definition":
+        cx.run.marks.add("explicit sum")
     if not ranges:
         value = cx.value(operand)
         if not value.axes or operator.lower is not None:
@@ -89,7 +90,7 @@ def reduction(cx: Frame, operator: BigOperator, operand: Node) -> Value:
         return reduced(operator.op, value.indices, Value(value.body), ())
     if unrolled := [part for part in ranges if cx.run.guesses.get("unrolled", (cx.owner, part.letter), False)]:
         return _unrolled(cx, operator, unrolled[0], [part for part in ranges if part != unrolled[0]], operand)
-    inner, indices, limits = bind(cx, ranges, (id(operator.lower or operand), operator))
+    inner, indices, limits = bind(cx, ranges, site_of(operator))
     value = inner.value(operand)
     guards = [restriction_guard(inner, restriction) for restriction in (*limits, *restrictions)]
     if operator.op in ("max", "min") and not all(part.letter in set(unbound_letters(cx, operand)) for part in ranges):
@@ -192,7 +193,7 @@ def bind(cx: Frame, ranges: Sequence[Range], site: Hashable) -> tuple[Frame, lis
     limits: list[Node] = []
     for part in ranges:
         index = cx.open_index(part.letter, site)
-        origin, is_whole = _origin(cx, part, index, (cx.owner, site, part.letter))
+        origin, is_whole = _origin(cx, part, index, (cx.owner, cx.side, site, part.letter))
         if not is_whole:
             letter = trees.letter_node(part.letter)
             pairs = [(part.low, letter), (letter, part.high)]
@@ -220,16 +221,16 @@ def _origin(cx: Frame, part: Range, index: Index, site: Hashable) -> tuple[Expr 
         if low is None and form(count).get((), 0) < 0:
             count, low = tidy(add(count, 1)), ZERO
         order = (0 if cx.side == "definition" else 2, -int(form(count).get((), 0)))
-        cx.run.postponed.append((order, partial(_settle_count, cx, index, count, site)))
+        cx.run.postponed.append((order, partial(_settle_count, index, count, site)))
         return low, True
     origin = ZERO if low is ZERO else cx.first_index()
     if high is not None:
-        cx.run.postponed.append(((3,), partial(_settle_reach, cx, index, sub(high, origin))))
+        cx.run.postponed.append(((3,), partial(_settle_reach, index, sub(high, origin))))
     return origin, False
 
 
-def _settle_count(cx: Frame, index: Index, count: Expr, site: Hashable) -> None:
-    sizes = cx.run.sizes
+def _settle_count(index: Index, count: Expr, site: Hashable, guesses: Guesses) -> None:
+    sizes = guesses.sizes
     if sizes.unify(index.extent, count):
         return
     extent, count = sizes.resolved(index.extent), sizes.resolved(count)
@@ -237,12 +238,12 @@ def _settle_count(cx: Frame, index: Index, count: Expr, site: Hashable) -> None:
     unrelated = not sizes.related(count, extent) and (isinstance(count, Size) or isinstance(extent, Size))
     if unrelated or (isinstance(excess, Const) and excess.value > 0):
         raise Unclear(f"the sum over {index.name} has {text(count)} terms, but its axis has {text(extent)} entries")
-    cx.run.guesses.learn("limits", site, True)
+    guesses.learn("limits", site, True)
 
 
-def _settle_reach(cx: Frame, index: Index, last: Expr) -> None:
+def _settle_reach(index: Index, last: Expr, guesses: Guesses) -> None:
     """An index that stands on no axis by itself runs as far as its upper limit can be."""
-    sizes = cx.run.sizes
+    sizes = guesses.sizes
     if sizes.firmness(index.extent) == Firmness.INDEX or (not last.free and not sizes.is_declared(index.extent)):
         if not sizes.related(index.extent, sizes.largest(last)):
             sizes.unify(index.extent, add(sizes.largest(last), 1))
@@ -278,7 +279,7 @@ def _unrolled(cx: Frame, operator: BigOperator, part: Range, others: Sequence[Ra
 
 def enumeration(cx: Frame, node: Enumeration) -> Value:
     part = Range(node.index.name, node.first, node.last)
-    inner, (index,), limits = bind(cx, [part], (id(node.item), node))
+    inner, (index,), limits = bind(cx, [part], site_of(node))
     item = inner.value(node.item)
     if limits:
         raise Unclear("the list does not run over a whole axis")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from derive.latex.syntax import (
@@ -70,14 +71,19 @@ def transformed(node: Node, rule: Callable[[Node], Node]) -> Node:
             return value
         changes = {}
         if not isinstance(value, Symbol | Number):
-            for member in fields(value):
-                old = getattr(value, member.name)
+            for member in value.__match_args__:
+                old = getattr(value, member)
                 if (new := visit(old)) is not old:
-                    changes[member.name] = new
+                    changes[member] = new
         return rule(replace(value, **changes) if changes else value)
 
     result: Node = visit(node)
     return result
+
+
+def site_of(node: Node) -> tuple[Node, int]:
+    """Tells a node from an equal one elsewhere in the formula."""
+    return node, node.start
 
 
 def unwrapped(node: Node) -> Node:
@@ -130,6 +136,7 @@ def is_plain(node: Node, *names: str) -> bool:
     return isinstance(node, Symbol) and node.name in names and not node.font and not node.accents
 
 
+@lru_cache(maxsize=1 << 12)
 def letter_of(node: Node) -> str | None:
     """The name of a plain letter, with its primes: what an index looks like."""
     primes = 0

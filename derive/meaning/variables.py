@@ -35,7 +35,7 @@ def key_of(cx: Frame, mention: Mention) -> Key:
     if step is None:
         raise NeedsSteps(tuple(letter for letter in letters_in(mention.step) if letter not in cx.steps))
     if cx.side != "definition":
-        cx.run.marks.add(f"step {step.letter}")
+        cx.run.met.steps.add(step.letter)
         low, high = cx.run.guesses.get("window", step.letter, (step.offset, step.offset))
         cx.run.guesses.learn("window", step.letter, (min(low, step.offset), max(high, step.offset)))
     return Key(mention.name, step)
@@ -76,7 +76,7 @@ def _within_window(run: Pass, key: Key, step: Step, definition: Definition) -> b
     if not step.letter:
         low, high = 1, MAX_STEPS
     if step.offset < low and not definition.derived:
-        run.marks.add(f"cut {step.letter}")
+        run.met.cuts.add(step.letter)
     return low - definition.derived <= step.offset <= high + 1
 
 
@@ -141,7 +141,8 @@ def _shape(run: Pass, key: Key) -> tuple[tuple[Expr, ...], bool]:
         extra = len(run.guesses.get("axes", key, ())) - len(shape) if not shape else 0
         return shape + tuple(_axis(run, key, number) for number in range(extra)), False
     pattern = run.guesses.get("axes", key, (True,) * run.roles.guessed_rank(key.name))
-    return tuple(_axis(run, key, number) if real else ONE for number, real in enumerate(pattern)), True
+    is_number = not pattern and (run.scope.declarations(key) or key.name.symbol.name in arrays.SMALL_CONSTANTS)
+    return tuple(_axis(run, key, number) if real else ONE for number, real in enumerate(pattern)), not is_number
 
 
 def _input(run: Pass, key: Key) -> Variable:

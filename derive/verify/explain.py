@@ -60,7 +60,7 @@ class Explainer:
             step.side.written,
             self.macros,
             left=step.chain.formula.sides[step.against].written,
-            symbols=finding.interpretation.names[::-1],
+            symbols=[tensor.name for tensor in reversed(finding.interpretation.run.keys)],
             sizes=[name.stem for name in roles.sizes_in_order if not name.sub and not name.sup],
             ratio=finding.evidence.ratio if isinstance(finding.evidence, Counterexample) else None,
         )
@@ -120,7 +120,7 @@ def _reading(finding: Finding) -> tuple[str, ...]:
     interpretation = finding.interpretation
     claim, reading = interpretation.outcome, interpretation.reading
     lines = [equality(claim.left, claim.right)] if isinstance(claim, Claim) else []
-    lines += [f"{plain_name(letter)} = {step}" for letter, step in reading.steps.items()]
+    lines += [f"{plain_name(letter)} = {step}" for letter, step in reading.steps]
     if "layout" in interpretation.marks and reading.layout != LAYOUTS[0]:
         layout = reading.layout
         lines.append(f"gradients are laid out as: {layout.gradients}; Jacobians in {layout.jacobians} layout")
@@ -133,7 +133,7 @@ def counterexample_of(finding: Finding) -> dict[str, object]:
         return {"left_shape": example.left_shape, "right_shape": example.right_shape}
     assert isinstance(example, Counterexample)
     assert isinstance(claim, Claim)
-    first = finding.interpretation.first_index
+    first = min(finding.interpretation.run.roles.first_indices, default=1)
     used = graph(tensors_in(claim.left, claim.right))
     inputs = {tensor: values for tensor, values in example.inputs.items() if tensor in used}
     return {

@@ -12,7 +12,8 @@ from itertools import product
 
 from derive.calculus.prove import Proof, prove
 from derive.ir.statements import Claim
-from derive.meaning.claims import Interpretation, Question, interpret
+from derive.meaning.claims import Interpretation, Question, interpret, start_pass
+from derive.meaning.context import Guesses
 from derive.meaning.names import Step, step_of
 from derive.meaning.problems import Clash, Doubt, NeedsSteps, Unclear
 from derive.meaning.readings import Layout, Reading
@@ -45,7 +46,7 @@ class Finding:
 
 def judge(question: Question, layout: Layout, strict: bool = False) -> Finding:
     """A `strict` question is one that the author has marked as a claim: nothing unsaid is supposed in its favour."""
-    reading = Reading(layout, _assumed_steps(question))
+    reading = Reading(layout, tuple(_assumed_steps(question).items()))
     try:
         finding = _over_readings(question, reading, strict)
     except NeedsSteps as need:
@@ -152,7 +153,7 @@ def _doubts_about_numbers(question: Question, finding: Finding) -> Iterator[Doub
         return
     if "numeral" in marks and example.ratio is None and (example.inputs or example.sizes):
         yield Doubt("the left side is not constant, so the number is taken for its value at one point")
-    digits = [int(mark.split()[1]) for mark in marks if mark.startswith("decimals ")]
+    digits = finding.interpretation.run.met.decimals
     if (
         digits
         and abs(example.difference) <= 10.0 ** -max(digits) * 5 * max(1.0, abs(example.left))
@@ -176,8 +177,7 @@ def _assumed_steps(question: Question) -> Mapping[str, Step]:
 
 
 def _step_letters(finding: Finding) -> list[str]:
-    marks = finding.interpretation.marks
-    return sorted(letter for mark in marks if mark.startswith("step ") and (letter := mark.removeprefix("step ")))
+    return sorted(finding.interpretation.run.met.steps - {""})
 
 
 def _at_last_layers(question: Question, reading: Reading, finding: Finding) -> Finding | None:
@@ -189,7 +189,9 @@ def _at_last_layers(question: Question, reading: Reading, finding: Finding) -> F
     last = next((letter for letter in letters if letter not in general), "L")
     for distance in (1, 0, 2) if len(general) == 1 and "L" in question.scope.roles.habits.step_names else ():
         try:
-            there = _over_readings(question, replace(reading, steps={general[0]: Step(last, -distance)}), strict=False)
+            there = _over_readings(
+                question, replace(reading, steps=((general[0], Step(last, -distance)),)), strict=False
+            )
         except NeedsSteps:
             continue
         if there.is_confirmed:
@@ -214,7 +216,7 @@ def _over_sequences(question: Question, reading: Reading, letters: tuple[str, ..
         findings = {}
     if not findings:
         problem = Unclear("its layers or time steps cannot be written out")
-        return _under(Interpretation(reading, problem, (), (), (), frozenset()))
+        return _under(Interpretation(start_pass(question.scope, reading, Guesses()), problem))
     failed = [finding for finding in findings.values() if not finding.is_confirmed]
     if not failed:
         return replace(next(reversed(findings.values())), verdict="tested", code="steps", evidence=None)
@@ -245,7 +247,7 @@ def _at_each_step(question: Question, reading: Reading, letters: tuple[str, ...]
     findings: dict[tuple[int, ...], Finding] = {}
     for values in product(range(1, SEQUENCE_LENGTH + 1), repeat=len(running)) if len(running) <= 2 else ():
         steps = {**lengths, **{letter: Step("", value) for letter, value in zip(running, values, strict=True)}}
-        finding = _over_readings(question, replace(reading, steps=steps), strict=False)
+        finding = _over_readings(question, replace(reading, steps=tuple(steps.items())), strict=False)
         if "no such step" not in finding.interpretation.marks:
             findings[values] = finding
             if finding.verdict == "unchecked":

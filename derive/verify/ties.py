@@ -95,33 +95,44 @@ def _check(reader: Reader, tie: _Tie, formula: Formula, steps: Sequence[Judged])
     forward = judge(Question(tie.output, Borrowed(substitute), scope), LAYOUTS[0], strict=True)
     if forward.verdict != "proved":
         return _result(tie, forward, f"the library's forward equation for {to_latex(tie.output)}")
-    concerned = [
-        step for step in steps if step.finding.verdict == "proved" and _passes_through(step, definition.origin)
-    ]
-    for step in concerned:
+    lines = []
+    for step in _gradients_through(steps, definition.origin):
         question = replace(step.question, scope=replace(step.chain.scope, horizon=formula.position))
         finding = judge_under(question, replace(step.finding.interpretation.reading, substitute=substitute))
+        line, _ = step.side.place.source.position(step.side.place.start)
         if finding.verdict != "proved":
-            line, _ = step.side.place.source.position(step.side.place.start)
             return _result(tie, finding, f"the library's gradient for the step on line {line}")
-    count = f"{len(concerned)} hand-derived step{'s' * (len(concerned) != 1)}"
-    return replace(
-        _result(tie, forward, ""),
-        message=f"layer {tie.directive.word}: the forward equation and {count} match the library's",
-    )
+        lines.append(str(line))
+    gradients = f" and the hand-derived gradient{'s' * (len(lines) > 1)} (line {', '.join(lines)})" if lines else ""
+    message = f"layer {tie.directive.word}: the library agrees with the forward equation{gradients}"
+    return replace(_result(tie, forward, ""), message=message)
 
 
-def _passes_through(step: Judged, origin: str) -> bool:
-    """Whether the step's left side differentiates through the definition that stands at the origin."""
-    claim = step.finding.interpretation.outcome
-    assert isinstance(claim, Claim)
-    definitions = [tensor.definition for tensor in graph(tensors_in(claim.left)) if tensor.definition]
-    return any(
-        tensor.origin == origin and node.by.tensor in graph([tensor])[:-1]
-        for node in subexpressions(claim.left, *definitions)
-        if isinstance(node, ir.Derivative)
-        for tensor in graph(tensors_in(node.body))
-    )
+def _gradients_through(steps: Sequence[Judged], origin: str) -> list[Judged]:
+    """For each input of the definition that stands at the origin, the first proved step that works out its part.
+
+    Where the page differentiates by no input itself, it is the first step that passes through the definition.
+    """
+    direct: dict[str, Judged] = {}
+    indirect: list[Judged] = []
+    for step in steps:
+        claim = step.finding.interpretation.outcome
+        if step.finding.verdict == "proved" and isinstance(claim, Claim) and not any(_crossings(claim.right, origin)):
+            for tensor, by in _crossings(claim.left, origin):
+                indirect.append(step)
+                if tensor.definition and by in tensors_in(tensor.definition):
+                    direct.setdefault(by.name.partition("^")[0], step)
+    return list(direct.values()) or indirect[:1]
+
+
+def _crossings(side: ir.Expr, origin: str) -> Iterator[tuple[ir.Tensor, ir.Tensor]]:
+    """Each derivative that passes through the definition: the tensor that it defines, and the variable."""
+    definitions = [tensor.definition for tensor in graph(tensors_in(side)) if tensor.definition]
+    for node in subexpressions(side, *definitions):
+        if isinstance(node, ir.Derivative):
+            for tensor in graph(tensors_in(node.body)):
+                if tensor.origin == origin and node.by.tensor in graph([tensor])[:-1]:
+                    yield tensor, node.by.tensor
 
 
 def _result(tie: _Tie, finding: Finding, subject: str) -> Result:

@@ -1,0 +1,90 @@
+"""Reasons not to accuse a step that fails: signs that the page says in words what the formulas leave out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from derive.ir.nodes import Derivative, Expr, Guard, Ref, Size, Tensor, Unknown
+from derive.ir.statements import Claim
+from derive.ir.walk import graph, subexpressions, tensors_in
+from derive.meaning.context import Pass
+from derive.meaning.problems import Doubt
+
+
+def parts_of(*roots: Expr) -> list[Expr]:
+    """Every node of the expressions and of the definitions behind them."""
+    return list(subexpressions(*roots, *filter(None, (tensor.definition for tensor in graph(tensors_in(*roots))))))
+
+
+def about_clash(run: Pass) -> Iterator[Doubt]:
+    for variable in run.variables.values():
+        if variable.guessed:
+            name = variable.tensor.name
+            yield Doubt(f"the shape of {name} is not declared", rf"let {name} \in \mathbb{{R}}^{{…}}")
+    if run.marks & {"jacobian", "jacobian factor"}:
+        yield Doubt("derivatives of arrays by arrays are often written without regard to their shapes")
+
+
+def about_claim(run: Pass, claim: Claim) -> Iterator[Doubt]:
+    left, right = parts_of(claim.left), parts_of(claim.right)
+    yield from _about_inputs(claim, left, right)
+    yield from _about_functions(run, claim, left, right)
+    yield from _about_sizes(run, left, right)
+    if "jacobian factor" in run.marks and "jacobian" not in run.marks:
+        yield Doubt("derivatives of arrays by arrays are often multiplied without regard to their order")
+
+
+def _inputs(parts: Iterable[Expr]) -> dict[Tensor, None]:
+    return {part.tensor: None for part in parts if isinstance(part, Ref) and part.tensor.definition is None}
+
+
+def _about_inputs(claim: Claim, left: Sequence[Expr], right: Sequence[Expr]) -> Iterator[Doubt]:
+    """A name that only one side has may be defined in words or in a picture, or be a second name for something."""
+    left_inputs, right_inputs = _inputs(left), _inputs(right)
+    for tensor in right_inputs:
+        if tensor not in left_inputs and not (tensor.origin and tensor not in _inputs(_outside_guards(claim.right))):
+            yield Doubt(f"{tensor.name} is never defined, and the left side does not use it", f"let {tensor.name} = …")
+    if not any(isinstance(part, Derivative) for part in (*left, *right)):
+        for tensor in left_inputs:
+            if tensor not in right_inputs:
+                yield Doubt(f"the right side no longer uses {tensor.name}, which may have been given a value")
+
+
+def _outside_guards(root: Expr) -> set[Expr]:
+    """The nodes that make up the value. A declared name that only decides between cases stands for itself."""
+    found: set[Expr] = set()
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node not in found and not isinstance(node, Guard):
+            found.add(node)
+            pending += [*node.children, *filter(None, [node.tensor.definition] if isinstance(node, Ref) else [])]
+    return found
+
+
+def _about_functions(run: Pass, claim: Claim, left: Sequence[Expr], right: Sequence[Expr]) -> Iterator[Doubt]:
+    on_left, on_right = _functions(left), _functions(right)
+    for name in sorted(on_right - on_left):
+        yield Doubt(f"the function {name} is never defined, and the left side does not use it", f"let {name}(x) = …")
+    for name in sorted(on_left - on_right):
+        yield Doubt(f"{name} is never defined, but the right side seems to know it", f"let {name} = …")
+    # An activation whose slope the right side does not write may be a particular one. A loss needs no slope.
+    losses = [part.body.tensor for part in right if isinstance(part, Derivative) and isinstance(part.body, Ref)]
+    final = _functions(subexpressions(*filter(None, (loss.definition for loss in losses if not loss.shape))))
+    for name in sorted(on_left & run.met.unspecified - final - _functions(subexpressions(claim.right))):
+        yield Doubt(f"the function {name} is never defined", f"let {name}(x) = …")
+
+
+def _functions(parts: Iterable[Expr]) -> set[str]:
+    return {part.name for part in parts if isinstance(part, Unknown)}
+
+
+def _about_sizes(run: Pass, left: Sequence[Expr], right: Sequence[Expr]) -> Iterator[Doubt]:
+    """One size may have two names. And a gradient's name may hide the mean over a batch."""
+    known = set(left)
+    if "gradient name" not in run.marks:
+        extents = [index.extent for part in left for index in (*part.bound, *part.free)]
+        known.update(subexpressions(*extents, *(extent for tensor in _inputs(left) for extent in tensor.shape)))
+    for size in right:
+        if isinstance(size, Size) and size not in known:
+            yield Doubt(f"the left side does not use the size {size.name}", f"let {size.name} = …")
