@@ -10,7 +10,7 @@ from fractions import Fraction
 from functools import lru_cache, reduce
 
 from derive.calculus.fingerprints import fingerprint
-from derive.ir.build import add, call, mul
+from derive.ir.build import add, call, mul, power
 from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow, Size
 from derive.ir.validate import is_integer
 
@@ -49,7 +49,14 @@ def _expanded(whole: Expr, factors: tuple[Expr, ...]) -> Form:
 def _floor(argument: Form) -> Form:
     """⌊n + x⌋ = n + ⌊x⌋, so that ⌊(T − 3)/2⌋ + 1 and ⌊(T − 1)/2⌋ have one form."""
     whole = {term: value // 1 for term, value in argument.items() if value // 1 and all(map(is_integer, term))}
-    return combined(whole, _atom(call("floor", expression_of(combined(argument, whole, -1)))))
+    rest = combined(argument, whole, -1)
+    return whole if _is_fraction(rest) else combined(whole, _atom(call("floor", expression_of(rest))))
+
+
+def _is_fraction(whole: Form) -> bool:
+    """Whether the form is an index divided by its extent, which is less than 1."""
+    indices = [atom for atom in atoms_of(whole) if isinstance(atom, Index) and all(atom in term for term in whole)]
+    return any(product(coefficient(whole, index), form(index.extent)) == {(): 1} for index in indices)
 
 
 def _atom(expression: Expr) -> Form:
@@ -80,12 +87,18 @@ def combined(left: Form, right: Form, scale: int | Fraction = 1) -> Form:
     return result
 
 
+def _term(atoms: Term) -> Term:
+    """The atoms in order, with each size cancelled against its reciprocal."""
+    for size in atoms:
+        if isinstance(size, Size) and (reciprocal := power(size, -1)) in atoms:
+            return _term(without(without(atoms, size), reciprocal))
+    return tuple(sorted(atoms, key=fingerprint))
+
+
 def product(left: Form, right: Form) -> Form:
     result: Form = {}
     for term, value in left.items():
-        result = combined(
-            result, {tuple(sorted(term + other, key=fingerprint)): c for other, c in right.items()}, value
-        )
+        result = combined(result, {_term(term + other): c for other, c in right.items()}, value)
     return result
 
 

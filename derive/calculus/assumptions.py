@@ -32,10 +32,9 @@ def assuming(setting: Setting, conditions: Sequence[Condition], budget: Budget) 
     """The setting with the conditions added. One on defined tensors is also learnt of what they are defined from."""
     if impossible(tuple(condition.fact for condition in conditions)):
         raise Contradiction
+    setting = replace(setting, symmetric=setting.symmetric.union(filter(None, map(_said_symmetric, conditions))))
     for condition in conditions:
         gap = sub(condition.fact.right, condition.fact.left)
-        if tensor := _said_symmetric(condition):
-            setting = replace(setting, symmetric=setting.symmetric | {tensor})
         for spelling in dict.fromkeys((gap, unfolded(gap, graph(tensors_in(gap)), budget))):
             normaliser = Normaliser(setting, budget)
             if not normaliser.normal(Guard(condition.fact.op, ZERO, spelling)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from derive.ir.build import fresh
-from derive.ir.nodes import Expr, Index, Inverse, Ref, Unknown
+from derive.ir.nodes import Expr, Index, Inverse, Reduce, Ref, Unknown
 from derive.ir.walk import rewrite, substitute
 
 
@@ -33,3 +33,11 @@ def axes(node: Expr) -> list[tuple[Expr, Expr]]:
         case Unknown():
             return [axis for position, entry in node.by for axis in zip(entry, node.args[position].shape, strict=True)]
     return []
+
+
+def merged(node: Reduce) -> Reduce:
+    """max_a max_b as one maximum over a and b."""
+    if node.op != "max" or not isinstance(node.body, Reduce) or node.body.op != "max":
+        return node
+    indices, (body, *guards) = apart(node.body, (*node.indices, *node.free))
+    return merged(Reduce("max", node.indices + indices, body, (*node.guards, *guards)))

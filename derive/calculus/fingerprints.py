@@ -28,7 +28,7 @@ def outline(node: Expr) -> int:
     if isinstance(node, Ref | Index):
         return label(node)
     parts = [outline(child) for child in node.children]
-    return mix(label(node), *(sorted(parts) if isinstance(node, Add | Mul | Guard) else parts))
+    return mix(label(node), len(node.bound), *(sorted(parts) if isinstance(node, Add | Mul | Guard) else parts))
 
 
 def label(node: Expr) -> int:

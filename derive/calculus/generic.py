@@ -1,18 +1,19 @@
 """What happens only on a set of measure zero: a tie, or a value that is exactly 0.
 
-Both are shown by a lever: one entry of a free real input, on which the expression depends with no flat stretch.
+Mostly that is shown by a lever: one entry of a free real input, on which the expression depends with no flat stretch.
 Whatever the other entries are, few values of that one give the expression any chosen value.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from derive.calculus.affine import form
+from derive.calculus.binders import merged
 from derive.calculus.bounds import holds
 from derive.calculus.matching import same
-from derive.ir.build import factors_of, guard
+from derive.ir.build import factors_of, guard, terms_of
 from derive.ir.nodes import Add, Call, Const, Expr, Guard, Index, Mul, Pow, Reduce, Ref, Sum, Tensor
 from derive.ir.walk import unfold
 
@@ -85,7 +86,33 @@ def counted_entry(node: Sum) -> Expr | None:
             continue
         limits = tuple(factor for factor in factors if factor is not tie)
         for entry, largest in (tie.children, tie.children[::-1]):
-            maximum = unfold(largest) if isinstance(largest, Ref) else largest
-            if not set(largest.free) & set(node.indices) and same(maximum, Reduce("max", node.indices, entry, limits)):
+            maximum = None if set(largest.free) & set(node.indices) else as_maximum(largest)
+            if maximum and same(maximum, Reduce("max", node.indices, entry, limits)):
                 return entry
     return None
+
+
+def as_maximum(node: Expr) -> Reduce | None:
+    """The maximum over indices that the node is, or is defined as."""
+    node = unfold(node) if isinstance(node, Ref) else node
+    return merged(node) if isinstance(node, Reduce) and node.op == "max" else None
+
+
+def is_offset_polynomial(node: Expr, constrained: Collection[str]) -> bool:
+    """Whether the node is a number plus products of free inputs. It is then not 0 at the origin, so almost nowhere."""
+
+    @cache
+    def vanishes_at_origin(part: Expr) -> bool:
+        match part:
+            case Ref() if all(tensor.domain.integer for at in part.at for tensor in inputs_of(at)):
+                return vanishes_at_origin(unfold(part)) if part.tensor.definition else is_free(part.tensor, constrained)
+            case Pow(exponent=Const(value=exponent)):
+                return exponent > 0 and exponent.denominator == 1 and vanishes_at_origin(part.base)
+            case Mul():
+                return all(vanishes_at_origin(factor) for factor in part.factors if not isinstance(factor, Const))
+            case Add() | Sum():
+                return all(map(vanishes_at_origin, part.children))
+        return False
+
+    *terms, offset = terms_of(node)
+    return isinstance(offset, Const) and bool(terms) and all(map(vanishes_at_origin, terms))

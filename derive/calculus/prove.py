@@ -22,7 +22,7 @@ from derive.ir.statements import Claim, Condition
 from derive.ir.validate import is_integer
 from derive.ir.walk import GraphMap, subexpressions, substitute
 
-MAX_STEPS = 60_000  # for one attempt
+MAX_STEPS = 40_000  # for one attempt
 
 
 @dataclass(frozen=True)
@@ -38,39 +38,51 @@ def prove(claim: Claim) -> Proof | None:
         assuming(Setting(known), conditions, Budget(MAX_STEPS))
     except (Contradiction, TooMuchWork, RecursionError):
         return None
-    for setting in (Setting(known), Setting(known, thorough=True)):
-        if _attempt(replace(claim, conditions=()), setting):
-            return Proof()
-        if claim.conditions and _attempt(claim, setting):
-            return Proof(_needed_conditions(claim, setting))
+    quick, thorough = Setting(known), Setting(known, thorough=True)
+    exhausted: list[tuple[Condition, ...]] = []
+    for setting in (quick, thorough):
+        for used in dict.fromkeys(((), claim.conditions)):
+            outcome = None if used in exhausted else _attempt(replace(claim, conditions=used), setting)
+            if outcome:
+                return Proof(_needed(claim, used, setting))
+            if outcome is None:
+                exhausted.append(used)  # the thorough way is never shorter
     return None
 
 
-def _needed_conditions(claim: Claim, setting: Setting) -> tuple[Condition, ...]:
-    kept = claim.conditions
-    for condition in claim.conditions:
+def _needed(claim: Claim, used: tuple[Condition, ...], setting: Setting) -> tuple[Condition, ...]:
+    kept = used
+    for condition in used:
         others = tuple(other for other in kept if other is not condition)
         if others and _attempt(replace(claim, conditions=others), setting):
             kept = others
     return kept
 
 
-def _attempt(claim: Claim, setting: Setting) -> bool:
-    budget = Budget(MAX_STEPS)
+def _attempt(claim: Claim, setting: Setting) -> bool | None:
+    """Whether the claim is proved in this setting, or None if the steps ran out."""
     try:
-        claim = _pinned(_with_equal_sizes(claim))
-        setting = assuming(setting, claim.conditions, budget)
-        met = needs(claim.left, setting.known)
-        implied = _as_conditions(met)
-        normaliser = Normaliser(assuming(setting, implied, budget) if setting.thorough else setting, budget)
-        if not all(normaliser.normal(condition.fact) for condition in implied):
-            return False  # the left side is defined nowhere
-        unmet = (need for need in needs(claim.right, setting.known) if not any(_covers(other, need) for other in met))
-        return equal(normaliser, differentiate(claim.left), differentiate(claim.right)) and all(
-            equal(normaliser, differentiate(need.violation), ZERO) for need in unmet
-        )
-    except (Contradiction, TooMuchWork, RecursionError):
+        return _holds(_pinned(_with_equal_sizes(claim)), setting, Budget(MAX_STEPS))
+    except Contradiction:
         return False
+    except (TooMuchWork, RecursionError):
+        return None
+
+
+def _holds(claim: Claim, setting: Setting, budget: Budget) -> bool:
+    setting = assuming(setting, claim.conditions, budget)
+    met = needs(claim.left, setting.known)
+    implied = _as_conditions(met)
+    normaliser = Normaliser(assuming(setting, implied, budget) if setting.thorough else setting, budget)
+    if not all(normaliser.normal(condition.fact) for condition in implied):
+        return False  # the left side is defined nowhere
+    left = differentiate(claim.left)
+    if not equal(normaliser, left, differentiate(claim.right)):
+        return False
+    unmet = _uncovered(needs(claim.right, setting.known), met)
+    # Where the chain rule itself divides by zero, as for ‖x‖ at 0, the left side counts as undefined.
+    unmet = unmet and _uncovered(unmet, needs(left, setting.known))
+    return all(equal(normaliser, differentiate(need.violation), ZERO) for need in unmet)
 
 
 def _pinned(claim: Claim) -> Claim:
@@ -111,10 +123,14 @@ def _bound_in(node: Expr) -> tuple[Index, ...]:
     return tuple(index for index in node.free if index.serial >= 0)
 
 
-def _covers(met: Need, need: Need) -> bool:
-    pattern = met.violation
-    spellings = (need, Need((), need.fact))
-    return any(instance(pattern, _bound_in(pattern), spelling.violation) is not None for spelling in spellings)
+def _uncovered(wanted: Sequence[Need], met: Sequence[Need]) -> list[Need]:
+    """The wanted needs that are not among those which are met, with their guards or without."""
+
+    def covers(pattern: Expr, need: Need) -> bool:
+        spellings = (need.violation, Need((), need.fact).violation)
+        return any(instance(pattern, _bound_in(pattern), spelling) is not None for spelling in spellings)
+
+    return [need for need in wanted if not any(covers(other.violation, need) for other in met)]
 
 
 def _as_conditions(met: Sequence[Need]) -> list[Condition]:

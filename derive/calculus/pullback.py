@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
 
-from derive.calculus.binders import apart
+from derive.calculus.binders import apart, merged
 from derive.calculus.budget import Budget
 from derive.calculus.deltas import contract, is_delta
 from derive.calculus.matching import recognise
@@ -99,8 +99,8 @@ def _slopes(node: Expr, scope: Scope) -> Iterator[tuple[Expr, Expr, Scope]]:
             indices, (body,) = apart(node, scope)
             yield body, mul(), indices
         case Reduce():
-            indices, (body, *guards) = apart(node, scope)
-            yield body, reduction_slope(Reduce(node.op, indices, body, tuple(guards))), indices
+            indices, (body, *guards) = apart(merged(node), scope)
+            yield body, reduction_slope(Reduce(node.op, indices, body, tuple(guards)), node), indices
         case Det():  # Jacobi's formula
             (i, j), (body,) = apart(node.matrix, scope)
             yield body, mul(node, Inverse(node.matrix, j, i)), (i, j)

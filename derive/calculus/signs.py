@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
-from itertools import product
+from itertools import permutations, product
 
 from derive.calculus.affine import atoms_of, difference, form, solution
 from derive.calculus.bounds import holds, impossible, within
 from derive.calculus.deltas import is_discrete
-from derive.calculus.generic import counted_entry, is_free, levers, tells_apart
+from derive.calculus.generic import as_maximum, counted_entry, is_free, is_offset_polynomial, levers, tells_apart
 from derive.calculus.matching import instance
 from derive.ir.build import ZERO, add, factors_of, mul, sub
 from derive.ir.nodes import (
@@ -77,7 +77,8 @@ def signs(node: Expr, known: Known) -> Signs:
             possible &= fact.signs
     if len(possible) > 1 and _is_bounded(node, known):
         possible = frozenset(sign for sign in possible if not impossible((*known.given, having_sign(node, sign))))
-    if len(possible) > 1 and 0 in possible and takes_no_value_often(node, known):
+    zero_in_doubt = len(possible) > 1 and 0 in possible
+    if zero_in_doubt and (takes_no_value_often(node, known) or is_offset_polynomial(node, known.constrained)):
         possible -= {0}
     return possible or ANY  # a node with no sign at all is defined nowhere
 
@@ -117,7 +118,7 @@ def _by_structure(node: Expr, known: Known) -> Signs:
         case Ref(tensor=Tensor(definition=definition)) if definition is not None:
             return signs(definition.body, known)
         case Add():
-            return reduce(_of_sum, (signs(term, known) for term in node.terms))
+            return _against_maximum(node) & reduce(_of_sum, (signs(term, known) for term in node.terms))
         case Mul():
             return _of_product(node.factors, known)
         case Pow():
@@ -134,6 +135,16 @@ def _by_structure(node: Expr, known: Known) -> Signs:
             if entry.tensor.domain.definite:
                 return POSITIVE
             return NONZERO if is_free(entry.tensor, known.constrained) else ANY
+    return ANY
+
+
+def _against_maximum(node: Add) -> Signs:
+    """A maximum is no less than any of its entries."""
+    for largest, lesser in permutations(node.terms) if len(node.terms) == 2 else ():
+        for sign in (1, -1):
+            maximum, entry = as_maximum(mul(sign, largest)), mul(-sign, lesser)
+            if maximum and not maximum.guards and instance(maximum.body, maximum.indices, entry) is not None:
+                return frozenset({0, sign})
     return ANY
 
 

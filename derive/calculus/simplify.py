@@ -14,13 +14,15 @@ from derive.calculus.affine import tidy
 from derive.calculus.assumptions import Contradiction, assuming
 from derive.calculus.binders import replaced
 from derive.calculus.budget import Budget, TooMuchWork
+from derive.calculus.definedness import needs
 from derive.calculus.generic import inputs_of
+from derive.calculus.normal.guards import guards_in
 from derive.calculus.normal.labels import BOUND
 from derive.calculus.normal.normaliser import Normaliser, Setting
 from derive.calculus.normal.polynomials import Polynomial, atoms, expression, factor_expressions, inverted, monomial
-from derive.calculus.signs import Known
+from derive.calculus.signs import NOTHING, Known
 from derive.calculus.unfolding import named_in, unfolded
-from derive.ir.build import add, define, fresh, mul
+from derive.ir.build import add, define, fresh, mul, power
 from derive.ir.nodes import Expr, Guard, Index, Ref, Sum, Tensor
 from derive.ir.statements import Condition
 from derive.ir.walk import GraphMap, rebuild, rewrite, subexpressions, substitute
@@ -82,10 +84,10 @@ def _constant_total(atom: Expr, setting: Setting) -> Expr | None:
 
 def _factored(form: Polynomial) -> Expr:
     """The polynomial with its common factor in front, and a positive term first."""
-    if any(isinstance(atom, Guard) for atom in atoms(form)) and any(e < 0 and named_in(a) for p in form for a, e in p):
-        return expression(form)  # a guard may be what keeps a term from dividing by zero
     exponents = {atom: [dict(powers).get(atom, 0) for powers in form] for atom in atoms(form)}
     common = monomial((atom, max(min(found), min(max(found), 0))) for atom, found in exponents.items())
+    if guards_in(form):  # a guard may be all that keeps a factor from dividing by zero, or from reading past an end
+        common = tuple((atom, e) for atom, e in common if not needs(power(atom, e), NOTHING))
     sizes = {max(coefficient, -coefficient) for coefficient in form.values()}
     scale = Fraction(sizes.pop() if len(sizes) == 1 else 1)
     terms = (

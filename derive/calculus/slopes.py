@@ -56,12 +56,12 @@ def exponent_slope(node: Pow) -> Expr:
     return mul(node, call("log", node.base))
 
 
-def reduction_slope(node: Reduce) -> Expr:
-    """The slope by the body at one value of the node's indices, which are free in the result."""
+def reduction_slope(node: Reduce, value: Expr) -> Expr:
+    """The slope by the body at the node's indices, which are free in the result. `value` stands for the node."""
     if node.op == "logsumexp":
-        return mul(*node.guards, call("exp", sub(node.body, node)))
+        return mul(*node.guards, call("exp", sub(node.body, value)))
     if node.op == "max":
-        wins = mul(*node.guards, guard("==", node.body, node))
+        wins = mul(*node.guards, guard("==", node.body, value))
         return div(wins, total(node.indices, wins))
     return mul(*node.guards, *_other_factors(node))
 

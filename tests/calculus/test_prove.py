@@ -32,6 +32,7 @@ def test_an_error_of_one_part_in_a_billion_is_not_proved(name):
 bit = tensor("t", N, choices=(0, 1))
 gap = let("T", (i, k), 1 / (x[i] - x[k]))
 tied = let("o", (), reduce("max", k, relu(x[k])))[()]
+earlier = (j < i) * exp(x[j]) / total(k, (k < i) * exp(x[k]))
 (short,) = indices("s", K)
 FALSE_CLAIMS = {
     "a root loses the sign": claim(sqrt(a**2), a),
@@ -49,6 +50,9 @@ FALSE_CLAIMS = {
     "the right reads past the end": claim(0, x[i + 1] - x[i + 1]),
     "the right inverts a singular matrix": claim(0, inverse(let("S", (i, j), x[i] * x[j]), i, j) * (a - a)),
     "a sum skips the term where its body is undefined": claim(total(i, (i != k) * gap[i, k] * (x[i] - x[k])), N),
+    "the first row of a strictly causal softmax is empty": claim(total(j, earlier), 1),
+    "and so all its rows add up to one less": claim(total((i, j), earlier), N),
+    "a mean of the others has no term at size one": claim(total(j, (j != i) / (N - 1)), 1),
     "only for square shapes": claim(total((m, i), X[m, i]) / M, total((m, i), X[m, i]) / N),
     "only for size one": claim(total(i, x[i] * y[i]), total(i, x[i]) * total(i, y[i])),
     "only for small indices": claim(x[i] * (i < 50), x[i]),

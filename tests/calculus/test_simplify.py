@@ -1,6 +1,8 @@
 import pytest
 
+from derive.calculus.definedness import needs
 from derive.calculus.reverse import gradients
+from derive.calculus.signs import NOTHING
 from derive.calculus.simplify import shorten, simplify
 from derive.ir.text import text
 from tests.calculus.formulas import *  # noqa: F403
@@ -40,3 +42,8 @@ def test_what_is_short_already_stays(short):
 
 def test_a_tie_keeps_its_value():
     assert simplify(((a <= b) - (a < b) + x[i] - x[i] + 1).node) is not node(1)
+
+
+def test_a_read_stays_behind_the_guards_that_keep_it_in_range():
+    guarded = (i >= 1) * x[i - 1] * y[i] + (i >= 2) * x[i - 1] * g[i] + a - a
+    assert not needs(simplify(guarded.node), NOTHING)

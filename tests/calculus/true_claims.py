@@ -18,6 +18,8 @@ def scalar_algebra():
     yield claim(log(1 - tanh(a) ** 2), 2 * (log(2) - a - call("softplus", -2 * a)))
     yield claim(exp(log(a)), a)
     yield claim(sqrt(a) * sqrt(b), sqrt(a * b))
+    u = exp(a * x[i])
+    yield claim(d(total(i, log((1 + u) / (2 + u))), a), total(i, x[i] * u / ((1 + u) * (2 + u))))
 
 
 def variable_exponents():
@@ -65,6 +67,16 @@ def cases():
     yield claim(d(absolute(a - b), a), sign(a - b), given(a != b))
     yield claim(d(relu(a), a), 1, given(a > 0))
     yield claim(d(maximum(a, a), a), 1)
+    elu = let("u", (), (a > 0) * a + (a <= 0) * eps * (exp(a) - 1))[()]
+    yield claim(d(elu, a), (elu > 0) + (elu <= 0) * (elu + eps))
+    margin = total(m, X[m, i] * Y[m, i]) - total(m, X[m, j] * Y[m, i]) + 1
+    yield claim(margin > 0, margin >= 0)
+    top = let("t", m, reduce("max", k, X[m, k]))
+    yield claim(d(top[m], X[m, i]), X[m, i] >= top[m])
+    top = let("t", (), reduce("max", m, reduce("max", k, X[m, k])))[()]
+    yield claim(d(top, X[m, i]), X[m, i] == top)
+    top = let("t", (), reduce("max", k, relu(x[k])))[()]
+    yield claim(d(top, x[i]), (x[i] > 0) * (x[i] == top) / total(k, relu(x[k]) == top))
     z = let("z", m, total(i, X[m, i] * x[i]))
     yield claim(d(total(m, relu(z[m])), x[i]), total(m, (1 - (z[m] < 0)) * X[m, i]))
 
@@ -120,6 +132,8 @@ def norms():
     cosine = total(k, x[k] * y[k]) / (length * other)
     yield claim(d(cosine, x[i]), y[i] / (length * other) - cosine * x[i] / length**2)
     yield claim(total(i, (x[i] / length) ** 2), 1)
+    spread = let("s", (), sqrt(total(k, (x[k] - total(j, x[j]) / N) ** 2)))[()]
+    yield claim(d(spread, x[i]), (x[i] - total(j, x[j]) / N) / spread)
     yield claim(d(length, x[i]), x[i], given(length == 1))
     normed = let("h", (m, i), X[m, i] / sqrt(total(k, X[m, k] ** 2) / N + eps))
     yield claim(total((m, i), normed[m, i] ** 2), total(m, N - N * eps / (total(k, X[m, k] ** 2) / N + eps)))
@@ -133,6 +147,8 @@ def attention():
     yield claim(d(loss, A[i, j]), weights[i, j] * total(m, d(loss, out[i, m]) * (X[m, j] - out[i, m])))
     yield claim(total(j, d(loss, A[i, j])), 0)
     yield claim(total((i, j), weights[i, j]), N)
+    earlier = (j < i) * exp(x[j]) / total(k, (k < i) * exp(x[k]))
+    yield claim(total(j, earlier), i > 0)
 
 
 def limits_of_sums():
@@ -143,6 +159,8 @@ def limits_of_sums():
     yield claim(total(j, x[N - 1 - j] * y[j]), total(j, x[j] * y[N - 1 - j]))
     yield claim(total((i, j), (x[i] - x[j]) ** 2), 2 * N * total(i, x[i] ** 2) - 2 * total(i, x[i]) ** 2)
     yield claim(d(reduce("product", k, x[k]), x[i]), reduce("product", k, x[k]) / x[i])
+    running = reduce("product", k, x[k], k <= j)
+    yield claim(d(running, x[i]), (i <= j) * running / x[i])
     v = tensor("v", 2)
     s, t = indices("st", 2)
     yield claim(
@@ -190,6 +208,11 @@ def reshapes():
     pooled = let("o", i, total(r, signal[K * i + r]) / K)
     loss = loss_of(pooled)
     yield claim(d(loss, signal[t]), d(loss, pooled[floor(t / K)]) / K)
+    mean = let("mu", i, total(r, signal[K * i + r]) / K)
+    centred = let("o", t, (signal[t] - mean[floor(t / K)]) * mean[floor(t / K)])
+    loss, (s,) = loss_of(centred), indices("s", K)
+    through_mean = total(s, d(loss, centred[K * i + s]) * (signal[K * i + s] - 2 * mean[i])) / K
+    yield claim(d(loss, signal[K * i + r]), d(loss, centred[K * i + r]) * mean[i] + through_mean)
     (t,) = indices("t", 2 * N)
     doubled = let("o", t, x[floor(t / 2)])
     loss = loss_of(doubled)

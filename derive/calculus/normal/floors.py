@@ -5,15 +5,26 @@ Where e is fixed, those limits give p its value. Where e runs with the sum, the 
 
 from __future__ import annotations
 
+from itertools import combinations
 from typing import TYPE_CHECKING
 
-from derive.calculus.affine import atoms_of, coefficient, combined, expression_of, form, is_floor, product
+from derive.calculus.affine import (
+    Form,
+    atoms_of,
+    coefficient,
+    combined,
+    expression_of,
+    form,
+    is_floor,
+    product,
+    solution,
+)
 from derive.calculus.binders import axes, replaced
 from derive.calculus.bounds import holds, within
 from derive.calculus.deltas import is_discrete
 from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions
 from derive.ir.build import add, call, div, fresh, guard, mul, sub
-from derive.ir.nodes import Guard, Index
+from derive.ir.nodes import Guard, Index, Size
 from derive.ir.walk import subexpressions, substitute
 
 if TYPE_CHECKING:
@@ -38,6 +49,22 @@ def solved_by_division(normaliser: Normaliser, indices: Indices, powers: Monomia
                 value = call("floor", div(dividend, divisor))
                 body = mul(*within(value, index.extent), substitute(mul(*factor_expressions(powers)), {index: value}))
                 return tuple(other for other in indices if other is not index), normaliser.normal(body)
+    return None
+
+
+def same_quotient(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """If p and q are both ⌊e/K⌋, then p == q: two of their limits add up to K·(q − p + 1) > 0, and so in reverse."""
+    limits = [
+        form(atom.right) for atom, _ in powers if isinstance(atom, Guard) and atom.op == "<=" and is_discrete(atom)
+    ]
+    nonnegative: list[Form] = []
+    for gap in (combined(*pair) for pair in combinations(limits, 2)):
+        for size in atoms_of(gap):
+            if isinstance(size, Size) and gap.get((), 0) < 0 and all(size in term for term in gap if term):
+                nonnegative.append(combined(coefficient(gap, size), {(): -1}))
+    for gap, other in combinations(nonnegative, 2):
+        if not combined(gap, other) and any(solution(gap, index) for index in indices):
+            return indices, normaliser.times({powers: 1}, normaliser.normal(guard("==", 0, expression_of(gap))))
     return None
 
 

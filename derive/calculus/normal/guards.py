@@ -90,15 +90,26 @@ def _real_form(normaliser: Normaliser, op: Comparison, gap: Polynomial) -> Polyn
     where = {(scale > 0) - (scale < 0): constant(1)}
     for atom, exponent in factors:
         parity = 2 if exponent % 2 == 0 else 1
-        possible = sorted(normaliser.signs(atom))
         following: dict[int, Polynomial] = {0: where.pop(0, {})}
-        for sign in possible:
-            holds_here = normaliser.product([(having_sign(atom, sign), 1)]) if len(possible) > 1 else constant(1)
+        for sign, holds_here in _regions(normaliser, atom).items():
             for so_far, region in where.items():
                 result = so_far * sign**parity
                 following[result] = plus(following.get(result, {}), normaliser.times(region, holds_here))
         where = following
     return plus(*(region for sign, region in where.items() if sign in ACCEPTED[op]))
+
+
+def _regions(normaliser: Normaliser, atom: Expr) -> dict[int, Polynomial]:
+    """Where the atom has each sign. eᵘ − eᵛ has that of u − v."""
+    possible = sorted(normaliser.signs(atom))
+    if len(possible) == 1:
+        return {possible[0]: constant(1)}
+    terms = normaliser.normal(atom)
+    exponential = all(isinstance(part, Call) and part.function == "exp" for part in atoms(terms))
+    if exponential and sorted(terms.values()) == [-1, 1]:
+        gap = add(*(mul(c, e, *part.children) for powers, c in terms.items() for part, e in powers))
+        return {sign: normaliser.normal(having_sign(gap, sign)) for sign in possible}
+    return {sign: normaliser.product([(having_sign(atom, sign), 1)]) for sign in possible}
 
 
 def _counting_form(normaliser: Normaliser, node: Guard) -> Polynomial:

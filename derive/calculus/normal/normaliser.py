@@ -43,6 +43,9 @@ from derive.ir.nodes import (
 )
 from derive.ir.walk import substitute
 
+# Each takes a product of atoms, and gives an equal polynomial or None. The first that applies wins.
+PRODUCT_RULES = (guards.settled, powers.settled, quotients.divided, quotients.separated)
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -101,7 +104,7 @@ class Normaliser:
         merged = monomial(factors)
         if merged not in self._settled:
             self.budget.spend()
-            rewrites = (rule(self, merged) for rule in (guards.settled, powers.settled, quotients.divided))
+            rewrites = (rule(self, merged) for rule in PRODUCT_RULES)
             self._settled[merged] = next((found for found in rewrites if found is not None), {merged: 1})
         return self._settled[merged]
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from itertools import combinations
 from typing import TYPE_CHECKING
 
-from sympy import ZZ
+from sympy import QQ, ZZ
 from sympy.polys.rings import ring
 
 from derive.calculus.fingerprints import fingerprint, outline
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 # Past these a polynomial is not handed to SymPy, and counts as irreducible.
 MAX_FACTORED_TERMS, MAX_FACTORED_ATOMS, MAX_FACTORED_DEGREE = 40, 8, 12
+MAX_DIVISIONS = 32  # steps of one long division
 
 
 def cleared(normaliser: Normaliser, polynomial: Polynomial) -> tuple[Polynomial, Monomial]:
@@ -115,7 +117,8 @@ def divided(normaliser: Normaliser, powers: Monomial) -> Polynomial | None:
         main = max(atoms(terms), key=_precedence)
         degrees = {term: dict(term).get(main, 0) for term in terms}
         degree = dict(powers).get(main, 0)
-        if 0 <= degree < max(degrees.values()) or max(degrees.values()) <= 0:
+        top = max(degrees.values())
+        if 0 <= degree < top or max(degree, -degree) > MAX_DIVISIONS * top or top <= 0:
             continue
         extreme = (min if degree < 0 else max)(degrees.values())
         pivot, *rivals = (term for term in terms if degrees[term] == extreme)
@@ -124,6 +127,35 @@ def divided(normaliser: Normaliser, powers: Monomial) -> Polynomial | None:
         quotient, scale = (*powers, *inverted(pivot)), 1 / Fraction(terms[pivot])
         others = ((normaliser.product((*quotient, *term)), -c * scale) for term, c in terms.items() if term != pivot)
         return combination([(normaliser.product((*quotient, (denominator, 1))), scale), *others])
+    return None
+
+
+def separated(normaliser: Normaliser, powers: Monomial) -> Polynomial | None:
+    """Partial fractions for two denominators in one atom: a·B + b·C = 1, so 1/(B·C) is a/C + b/B."""
+    denominators = [atom for atom, exponent in powers if exponent <= -1 and isinstance(atom, Add)]
+    for pair in combinations(denominators, 2):
+        forms = [normaliser.normal(atom) for atom in pair]
+        variables = {atom for terms in forms for atom in atoms(terms)}
+        degrees = [exponent for terms in forms for term in terms for _, exponent in term]
+        if len(variables) != 1 or any(degree not in range(MAX_FACTORED_DEGREE + 1) for degree in degrees):
+            continue
+        (variable,), univariate = variables, ring("x", QQ)[0]
+        first, second = (
+            univariate.from_dict(
+                {(dict(term).get(variable, 0),): QQ(c.numerator, c.denominator) for term, c in terms.items()}
+            )
+            for terms in forms
+        )
+        *weights, divisor = first.gcdex(second)
+        if divisor == 1:
+            return combination(
+                (
+                    normaliser.product((*powers, (atom, 1), (variable, degree))),
+                    Fraction(int(c.numerator), int(c.denominator)),
+                )
+                for atom, weight in zip(pair, weights, strict=True)
+                for (degree,), c in weight.items()
+            )
     return None
 
 

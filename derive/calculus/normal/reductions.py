@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.calculus.affine import difference, solution
+from derive.calculus.binders import merged
 from derive.calculus.bounds import within
 from derive.calculus.definedness import needs
 from derive.calculus.deltas import is_discrete
@@ -12,7 +13,7 @@ from derive.calculus.fingerprints import fingerprint
 from derive.calculus.normal.arrays import closed
 from derive.calculus.normal.polynomials import Polynomial, expression, minus, plus
 from derive.calculus.signs import POSITIVE
-from derive.ir.build import ONE, call, div, factors_of, guard, mul, total
+from derive.ir.build import ONE, add, call, div, factors_of, guard, mul, sub, total
 from derive.ir.nodes import Expr, Guard, Reduce
 from derive.ir.walk import substitute
 
@@ -30,6 +31,7 @@ def reduction_form(normaliser: Normaliser, node: Reduce) -> Polynomial:
             return normaliser.normal(call("exp", total(node.indices, mul(*node.guards, call("log", node.body)))))
         return _atom(normaliser, node, node.body)
     # max (x_k + c) is c + max x_k.
+    node = merged(node)
     body = normaliser.normal(node.body)
     moving = {powers: c for powers, c in body.items() if any(i in node.indices for a, _ in powers for i in a.free)}
     return plus(minus(body, moving), _atom(normaliser, node, expression(moving)) if moving else {})
@@ -46,10 +48,18 @@ def _atom(normaliser: Normaliser, node: Reduce, body: Expr) -> Polynomial:
 
 def _as_quotient(normaliser: Normaliser, node: Reduce) -> Expr | None:
     """Π_{j≠k} x_j as Π_j x_j / x_k, if no factor is zero."""
-    match node:
-        case Reduce(op="product", indices=(index,), guards=(Guard(op="!=") as excluded,)) if is_discrete(excluded):
-            value = solution(difference(excluded.left, excluded.right), index)
-            safe = 0 not in normaliser.signs(node.body) and not needs(node.body, normaliser.known)
-            if value and safe and not within(value, index.extent, normaliser.known.given):
-                return div(Reduce("product", node.indices, node.body), substitute(node.body, {index: value}))
+    if node.op != "product" or len(node.indices) > 1:
+        return None
+    for excluded in node.guards:
+        if not (isinstance(excluded, Guard) and excluded.op == "!=" and is_discrete(excluded)):
+            continue
+        index = node.indices[0]
+        whole = Reduce(
+            "product", node.indices, node.body, tuple(other for other in node.guards if other is not excluded)
+        )
+        value = solution(difference(excluded.left, excluded.right), index)
+        safe = 0 not in normaliser.signs(node.body) and not needs(whole, normaliser.known)
+        if value and safe and not within(value, index.extent, normaliser.known.given):
+            present = mul(*whole.guards)
+            return div(whole, substitute(add(mul(present, node.body), sub(1, present)), {index: value}))
     return None

@@ -29,8 +29,8 @@ from derive.calculus.normal.polynomials import (
     factor_expressions,
 )
 from derive.calculus.signs import takes_no_value_often
-from derive.ir.build import mul
-from derive.ir.nodes import Add, Expr, Sum, free_indices
+from derive.ir.build import guard, mul, total
+from derive.ir.nodes import Add, Expr, Guard, Sum, free_indices
 from derive.ir.walk import substitute
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _summed_product(normaliser: Normaliser, indices: Indices, powers: Monomial) 
     groups, outside = connected(indices, [atom for atom, _ in powers])
     if outside or len(groups) > 1:
         parts = [summed(normaliser, tuple(bound), {_only(powers, inside): 1}) for bound, inside in groups]
-        return normaliser.times({_only(powers, outside): 1}, *parts)
+        return normaliser.times(_moved_out(normaliser, indices, powers), *parts)
     if not powers:
         return normaliser.normal(indices[0].extent)
     for rewrite in REWRITES:
@@ -74,6 +74,19 @@ def _closed(normaliser: Normaliser, indices: Indices, powers: Monomial) -> Polyn
     if outside or len(groups) != 1 or not powers:
         return summed(normaliser, indices, {powers: 1})
     return labelled_sum(normaliser, indices, factor_expressions(powers))
+
+
+def _moved_out(normaliser: Normaliser, indices: Indices, powers: Monomial) -> Polynomial:
+    """The factors that hold none of the indices.
+
+    A sum with no term is 0 even if it would divide by zero, so a divisor takes along the guard that there is a term.
+    """
+    outside = tuple((atom, e) for atom, e in powers if not any(index in indices for index in atom.free))
+    guards = [atom for atom, e in powers if isinstance(atom, Guard) and (atom, e) not in outside]
+    if not guards or not any(exponent < 0 and 0 in normaliser.signs(atom) for atom, exponent in outside):
+        return {outside: 1}
+    limited = [index for index in indices if index in free_indices(guards)]
+    return normaliser.times({outside: 1}, normaliser.normal(guard("<", 0, total(limited, mul(*guards)))))
 
 
 def _only(powers: Monomial, chosen: Sequence[Expr]) -> Monomial:
@@ -110,7 +123,7 @@ def _with_inner_sum(normaliser: Normaliser, indices: Indices, powers: Monomial) 
             if outline(mul(*factor_expressions(inside))) != outline(target.body):
                 continue
             value = summed(normaliser, inner, {inside: 1})
-            body = normaliser.times(value, {tuple(power for power in powers if power not in inside): 1})
+            body = normaliser.times(value, _moved_out(normaliser, inner, powers))
             sums = [atom for atom in atoms(value) if isinstance(atom, Sum)]
             if not any(atom in sums and e > 0 and e.denominator == 1 for product in body for atom, e in product):
                 return tuple(index for index in indices if index not in inner), body
@@ -132,5 +145,6 @@ REWRITES = (
     matrices.without_inverse,
     windows.counted,
     floors.solved_by_division,
+    floors.same_quotient,
     floors.without_floor,
 )
