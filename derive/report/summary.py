@@ -109,5 +109,5 @@ def _shortened(text: str) -> str:
 
 def _told_apart(left: object, right: object) -> tuple[str, str]:
     """With as many digits as it takes to see the difference."""
-    digits = next((digits for digits in range(4, 17) if _value(left, digits) != _value(right, digits)), 17)
+    digits = next((digits for digits in range(6, 17) if _value(left, digits) != _value(right, digits)), 17)
     return _value(left, digits), _value(right, digits)
