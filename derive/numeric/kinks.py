@@ -35,12 +35,13 @@ from derive.numeric.precision import Numbers, convert, entrywise, is_precise, no
 def comparison(op: Comparison, left: Value, right: Value, exact: bool) -> Value:
     """1 or 0. Sides that differ by rounding alone are equal if they are `exact`, made of indices, sizes and constants.
 
-    Otherwise nothing can be said of them.
+    Otherwise nothing can be said of them. At high precision that includes a side which is all but zero, for it may be
+    what rounding has left of a zero such as x − log exp x.
     """
 
     def compare(first: Numbers, second: Numbers) -> Numbers:
         gap = np.asarray(first - second)
-        close = abs(gap) < noise(gap) * (abs(first) + abs(second) + int(exact))
+        close = abs(gap) < noise(gap) * (abs(first) + abs(second) + int(exact or is_precise(gap)))
         holds = convert(COMPARISONS[op](np.where(close, 0, gap), 0), is_precise(gap))
         return undefined_where(gap != gap if exact else (gap != gap) | (close & (gap != 0)), holds)
 
@@ -49,9 +50,8 @@ def comparison(op: Comparison, left: Value, right: Value, exact: bool) -> Value:
 
 
 def sign(value: Value) -> Value:
-    x = plain(value)
-    signs = convert(np.where(x.data > 0, 1, np.where(x.data < 0, -1, 0)), is_precise(x.data))
-    return _jump(Grid(x.axes, undefined_where(x.data != x.data, signs)), Grid(x.axes, x.data == 0), value)
+    zero = Grid((), convert(0, is_precise(plain(value).data)))
+    return minus(comparison("<", zero, value, exact=False), comparison("<", value, zero, exact=False))
 
 
 def floor(value: Value) -> Value:
@@ -77,14 +77,14 @@ def _jump(result: Grid, on_edge: Grid, argument: Value) -> Value:
 def largest(value: Value, over: Extents, allowed: Grid) -> Value:
     """The maximum over some axes, among the allowed entries. It is undefined if there are none, or one is undefined."""
 
-    def extreme(leaf: Grid, among: Grid, sign: int) -> Grid:
+    def extreme(leaf: Grid, among: Grid, way: int) -> Grid:
         extents = extents_of(leaf, among) | dict(over)
         axes = tuple(position for position, axis in enumerate(extents) if axis in over)
         lowest = convert(-np.inf, is_precise(leaf.data))
-        candidates = np.where(among.filled(extents), sign * leaf.filled(extents), lowest)
+        candidates = np.where(among.filled(extents), way * leaf.filled(extents), lowest)
         best = np.asarray(candidates.max(axes))
         undefined = (best == lowest) | (candidates != candidates).any(axes)
-        return Grid(tuple(axis for axis in extents if axis not in over), undefined_where(undefined, best) * sign)
+        return Grid(tuple(axis for axis in extents if axis not in over), undefined_where(undefined, best) * way)
 
     peak = extreme(plain(value), allowed, 1)
     if isinstance(value, Grid):

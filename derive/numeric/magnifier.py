@@ -53,15 +53,19 @@ class Magnifier:
         for doubling, count in enumerate(counts[1:], 1):
             fine = self._measure(single, entry, count, upward=doubling % 2 == 0)
             if isinstance(fine, Finding):
-                if fine is coarse or count == counts[-1]:
+                if count == counts[-1] or (fine is coarse and self._suffice(count)):
                     return fine
-            elif isinstance(coarse, Difference) and _is_stable(coarse.gap, fine.gap):
-                if count > self._depth + FIRST_DIGITS:
-                    return fine
-            elif _is_negligible(fine, self.first_digits):
-                return Finding.RIGHT_OUTSIDE if fine.outside else Finding.EQUAL
+            elif isinstance(coarse, Difference):
+                if _is_stable(coarse.gap, fine.gap):
+                    if self._suffice(count):
+                        return fine
+                elif _is_negligible(coarse, self.first_digits // 2) and _is_negligible(fine, self.first_digits):
+                    return Finding.RIGHT_OUTSIDE if fine.outside else Finding.EQUAL
             coarse = fine
         return Finding.UNSTABLE
+
+    def _suffice(self, count: int) -> bool:
+        return count > self._depth + FIRST_DIGITS
 
     @cached_property
     def _depth(self) -> float:

@@ -152,6 +152,7 @@ INCONCLUSIVE = {
     "never defined": ("no point", claim(log(neg(exp(a))), a)),
     "logarithm of a product": ("right undefined", claim(log(mul(a, b)), add(log(a), log(b)))),
     "no padding": ("right undefined", claim(mul(guard("<", 0, i), ref(x, sub(i, 1))), ref(x, sub(i, 1)))),
+    "the sign of a hidden zero": ("right undefined", claim(0, guard("<", 0, call("abs", sub(c, exp(log(c))))))),
     "long sum": ("too large", claim(total([HUGE], a), mul(10**9, a))),
     "long constant": ("too large", claim(add(a, 10**400), add(10**400, a, b))),
     "high order": ("too large", claim(reduce(lambda body, _: d(body, a), range(30), exp(a)), exp(a))),

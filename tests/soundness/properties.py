@@ -1,0 +1,180 @@
+"""What must hold for every random layer. Each property takes a seed, and raises AssertionError or returns a remark."""
+
+import inspect
+import random
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from codegen.module import render
+from codegen.training.module import load_module
+from derive.calculus.budget import Budget, TooMuchWork
+from derive.calculus.deltas import eliminate
+from derive.calculus.normal.normaliser import Normaliser, Setting
+from derive.calculus.normal.polynomials import expression
+from derive.calculus.prove import prove
+from derive.calculus.reverse import gradients
+from derive.calculus.signs import Known
+from derive.calculus.simplify import shorten, simplify
+from derive.documents.read import read_text
+from derive.ir.build import call, mul, ref, total
+from derive.ir.nodes import Call, Derivative, Tensor
+from derive.ir.validate import validate
+from derive.ir.walk import rewrite
+from derive.numeric.compare import Agreement, Counterexample, compare
+from derive.numeric.evaluate import Point
+from derive.numeric.sampling import sample
+from derive.verify.check import check_document
+from tests.soundness.claims import changed_claim, entry_of, true_claim
+from tests.soundness.graphs import random_layer
+from tests.soundness.oracle import UNDEFINED, random_oracle
+from tests.soundness.pages import in_page_terms, page
+
+
+def assert_close(got, expected, what, tolerance=1e-8):
+    """Where the expected value is defined."""
+    assert np.shape(got) == np.shape(expected), f"{what} has the wrong shape"
+    defined = np.isfinite(expected)
+    scale = max(1, abs(expected[defined]).max(initial=0))
+    assert (abs(np.asarray(got) - expected)[defined] <= tolerance * scale).all(), f"{what} has the wrong value"
+
+
+@lru_cache(maxsize=1)
+def _claims(seed):
+    """A true claim and a changed one, which may be None."""
+    claim = true_claim(random_layer(seed), seed)
+    return claim, changed_claim(claim, seed)
+
+
+def _verdict(claim):
+    """As `verify` finds it for one reading: the evaluator runs first."""
+    found = compare(claim)
+    if isinstance(found, Counterexample):
+        return "wrong"
+    return "proved" if prove(claim) else "tested" if isinstance(found, Agreement) else "unchecked"
+
+
+def true_claims_are_never_accused(seed):
+    verdict = _verdict(_claims(seed)[0])
+    assert verdict != "wrong", "a false alarm"
+    return verdict
+
+
+def changed_claims_are_never_confirmed(seed):
+    if (claim := _claims(seed)[1]) is None:
+        return None
+    verdict = _verdict(claim)
+    assert verdict in ("wrong", "unchecked"), f"a false claim is {verdict}"
+    return verdict
+
+
+def the_prover_alone_proves_no_changed_claim(seed):
+    if (claim := _claims(seed)[1]) is None:
+        return None
+    assert not prove(claim), "a false claim is proved"
+    return "not proved"
+
+
+def _verdicts(layer, claim):
+    results = check_document(read_text(page(layer, claim)))
+    assert results, "the claim is dropped"
+    return [result.verdict for result in results]
+
+
+def true_pages_are_never_accused(seed):
+    layer = random_layer(seed)
+    verdicts = _verdicts(layer, in_page_terms(true_claim(layer, seed), layer))
+    assert "wrong" not in verdicts, "a false alarm"
+    return verdicts[-1]
+
+
+def changed_pages_are_never_confirmed(seed):
+    layer = random_layer(seed)
+    claim = changed_claim(in_page_terms(true_claim(layer, seed), layer), seed)
+    if claim is None:
+        return None
+    verdict = _verdicts(layer, claim)[-1]
+    assert verdict in ("wrong", "unchecked"), f"a false claim is {verdict}"
+    return verdict
+
+
+def the_evaluator_agrees_with_the_oracle(seed):
+    layer, chance = random_layer(seed, unknowns=False), random.Random(seed)
+    output = entry_of(layer.outputs[0], "lop")
+    oracle = random_oracle([output], layer.conditions, chance)
+    frame = Point(oracle.sizes)
+    point = frame.but(inputs={t: np.reshape([*v.values()], frame.shape(t)) for t, v in oracle.inputs.items()})
+    for node in (output, Derivative(output, entry_of(chance.choice(layer.wrt), "ijk"))):
+        scopes = list(oracle.scopes(node.free, {}))
+        for scope in chance.sample(scopes, min(len(scopes), 6)):
+            try:
+                expected = np.array(oracle.value(node, scope))
+            except UNDEFINED:
+                continue
+            assert_close(point.evaluate(node)[tuple(scope.values())], expected, type(node).__name__, 1e-3)
+    return "agree"
+
+
+class Backward:
+    """A random layer at a random point, with the gradients of Σ upstream·output as the evaluator finds them."""
+
+    def __init__(self, seed, unknowns):
+        self.layer = layer = random_layer(seed, unknowns)
+        self.upstream = Tensor("G", layer.outputs[0].shape)
+        self.point = sample([*layer.outputs, self.upstream], layer.conditions, seed)
+        output = entry_of(layer.outputs[0], "lop")
+        loss = total(output.at, mul(ref(self.upstream, *output.at), output))
+        entries = {tensor: entry_of(tensor, "ijk") for tensor in layer.wrt}
+        self.expected = {t: self.point.evaluate(Derivative(loss, entry), entry.at) for t, entry in entries.items()}
+
+
+def derived_gradients_agree_with_the_evaluator(seed):
+    case = Backward(seed, unknowns=True)
+    adjoints = gradients(case.layer.outputs, [case.upstream], case.layer.wrt)
+    for version in (adjoints, shorten(adjoints, case.layer.conditions)):
+        for tensor, expected in case.expected.items():
+            validate(version[tensor])
+            assert_close(case.point.tensor(version[tensor]), expected, f"the gradient of {tensor.name}")
+    return "agree"
+
+
+def generated_modules_agree_with_the_evaluator(seed):
+    case = Backward(seed, unknowns=False)
+    layer, point = case.layer, case.point
+    module = load_module(render(layer, workspace=seed % 2 == 1), Path(f"{layer.name}.py"))
+    inputs = {t.name: point.inputs[t].astype(int if t.domain.integer else float) for t in layer.inputs}
+    # A size that no shape gives, such as the width of a pooling window, is an argument too.
+    parameters = inspect.signature(module.forward).parameters
+    output, saved = module.forward(**inputs, **{s.name: n for s, n in point.sizes.items() if s.name in parameters})
+    assert_close(output, point.tensor(layer.outputs[0]), "the output")
+    got = module.backward(saved, point.inputs[case.upstream].copy())
+    for tensor, expected in case.expected.items():
+        assert_close(got[tensor.name], expected, f"the gradient of {tensor.name}")
+    return "agree"
+
+
+def _normal_form(node, thorough):
+    """As an expression. In a normal form, log means log |·|."""
+    form = expression(Normaliser(Setting(Known(), thorough=thorough), Budget(20_000)).normal(node))
+    return rewrite(
+        form, lambda n: call("log", call("abs", *n.args)) if isinstance(n, Call) and n.function == "log" else n
+    )
+
+
+def rewrites_keep_values(seed):
+    claim = true_claim(random_layer(seed), seed)
+    point = sample([claim.left, claim.right], claim.conditions, seed)
+    rewrites = {
+        "delta elimination": eliminate,
+        "simplification": lambda node: simplify(node, claim.conditions),
+        "the normal form": lambda node: _normal_form(node, thorough=False),
+        "the thorough normal form": lambda node: _normal_form(node, thorough=True),
+    }
+    expected = point.evaluate(claim.right, claim.free)
+    try:
+        for name, rewritten in rewrites.items():
+            assert_close(point.evaluate(rewritten(claim.right), claim.free), expected, name, 1e-6)
+    except TooMuchWork:
+        return "too much work"
+    return "kept"

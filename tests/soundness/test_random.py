@@ -1,0 +1,31 @@
+"""Every property on a few seeds. docs/soundness.md has the command that runs thousands."""
+
+import pytest
+
+from tests.soundness.long_run import PROPERTIES
+
+# The seeds for each property, and the outcome that shows it had something to check.
+QUICK = {
+    "true": (40, "proved"),
+    "changed": (40, "wrong"),
+    "prover": (25, "not proved"),
+    "true-pages": (10, "proved"),
+    "changed-pages": (5, "wrong"),
+    "oracle": (60, "agree"),
+    "gradients": (40, "agree"),
+    "rewrites": (25, "kept"),
+    "modules": (30, "agree"),
+}
+
+
+@pytest.mark.parametrize("name", PROPERTIES)
+def test_property(name):
+    count, telling = QUICK[name]
+    outcomes = []
+    for seed in range(count):
+        try:
+            outcomes.append(PROPERTIES[name](seed))
+        except Exception as error:
+            error.add_note(f"repeat it with: python -m tests.soundness.long_run {name} --first {seed} --count 1")
+            raise
+    assert outcomes.count(telling) >= 0.6 * count
