@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from codegen import arrays
-from codegen.arrays import Op
 from codegen.costs import Costs
 from codegen.lowering.graph import lower
 from codegen.names import Names, refusal
@@ -57,7 +56,7 @@ def backward_passes(layer: Layer, costs: Costs) -> list[Pass]:
     return [
         *(tidy, inline, tidy),
         partial(assume, outputs=outputs, conditions=layer.conditions),
-        *(inline, tidy, share, inline),
+        *(inline, tidy, name_reductions, share, inline),
         partial(reuse_contractions, costs=costs),
         partial(read_scaled, outputs=outputs),
         *(open_logsumexp, tidy, factor_out, batch_last),
@@ -81,11 +80,12 @@ def _program(layer: Layer, upstreams: Roots, results: Roots, names: Names, costs
     definitions = [tensor.definition for tensor in graph(results) if tensor.definition]
     indices = tuple(dict.fromkeys(index for node in subexpressions(*definitions) for index in node.bound))
     shapes = [extent for tensor in layer.inputs for extent in tensor.shape]
-    sizes = tuple(sizes_in(*shapes, *(index.extent for index in indices), *definitions))
+    subscripts = _used_as_subscripts(definitions)
+    limits = [limit for tensor in subscripts for limit in _bounds(tensor) or ()]
+    sizes = tuple(sizes_in(*shapes, *(index.extent for index in indices), *definitions, *limits))
     for size in sizes:
         names.of(size, size.name)
 
-    subscripts = _used_as_subscripts(definitions)
     variables = {
         tensor: arrays.variable(
             names.of(tensor, tensor.name), tensor.shape, "integer" if tensor in subscripts else "real"
@@ -96,7 +96,9 @@ def _program(layer: Layer, upstreams: Roots, results: Roots, names: Names, costs
     outputs, derived = lowered.results[: len(layer.outputs)], lowered.results[len(layer.outputs) :]
     forward, backward = schedule([outputs, derived], names)
     return Program(
-        arguments=tuple(_argument(tensor, variables[tensor]) for tensor in layer.inputs),
+        arguments=tuple(
+            Argument(variables[tensor], _bounds(tensor) if tensor in subscripts else None) for tensor in layer.inputs
+        ),
         forward=forward,
         outputs=tuple(map(variable_of, outputs)),
         upstreams=tuple(variables[upstream] for upstream in upstreams),
@@ -115,11 +117,11 @@ def _used_as_subscripts(definitions: Sequence[Expr]) -> list[Tensor]:
     return [tensor for tensor in graph(tensors_in(*places)) if tensor.domain.integer]
 
 
-def _argument(tensor: Tensor, variable: Op) -> Argument:
+def _bounds(tensor: Tensor) -> tuple[Expr, Expr] | None:
     domain = tensor.domain
-    limits: Sequence[Expr | None] = [lift(choice) for choice in sorted(domain.choices)] or (domain.low, domain.high)
-    low, high = limits[0], limits[-1]
-    return Argument(variable, (low, high) if variable.kind == "integer" and low and high else None)
+    if domain.choices:
+        return lift(min(domain.choices)), lift(max(domain.choices))
+    return (domain.low, domain.high) if domain.low and domain.high else None
 
 
 def _upstream(output: Tensor, outputs: Roots, loss: str) -> Tensor:

@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import combinations
 
 from codegen.sizes import affine, sizes_in
@@ -95,7 +96,7 @@ def by_role(strides: dict[Index, Expr], extent: Expr) -> list[Index]:
     """The indices of a subscript such as 2p + r: first the position of the window, then the offsets within it."""
     along = sizes_in(extent)
 
-    def rank(index: Index) -> tuple[bool, float, float]:
+    def rank(index: Index) -> tuple[bool, Fraction | float, Fraction | float]:
         stride = strides[index]
         follows_axis = any(size in along for size in sizes_in(index.extent))
         length = index.extent.value if isinstance(index.extent, Const) else math.inf

@@ -35,7 +35,7 @@ def forward(X, Y, K, W, *, workspace=None):
     # X11_flat[n,i] = sum_{c,p,q} [i == 676c + 26p + q] X11[n,c,p,q]
     X11_flat = X11.reshape(N, 10816)
     # X20[n,j] = sum_i W[i,j] X11_flat[n,i]
-    X20 = X11_flat @ W
+    X20 = np.dot(X11_flat, W)
     # max_X20[n] = max_k X20[n,k]
     max_X20 = X20.max(axis=1)
     # exp_X20[n,k] = exp(X20[n,k] - max_X20[n])
@@ -110,7 +110,7 @@ def scores(X, K, W, *, workspace=None):
     # X11_flat[n,i] = sum_{c,p,q} [i == 676c + 26p + q] X11[n,c,p,q]
     X11_flat = X11.reshape(N, 10816)
     # X20[n,j] = sum_i W[i,j] X11_flat[n,i]
-    X20 = X11_flat @ W
+    X20 = np.dot(X11_flat, W)
 
     return X20
 
@@ -133,10 +133,10 @@ def _buffers(workspace, dtype):
     return buffer
 
 
-def _common_dtype(*arrays):
-    """The widest floating-point dtype among the arrays."""
-    dtypes = [np.asarray(array).dtype for array in arrays]
-    return np.result_type(*(dtype for dtype in dtypes if dtype.kind in "fc"), 1.0)
+def _common_dtype(*values):
+    """The widest floating-point dtype among the arrays. Single numbers count only if there is no array."""
+    reals = [array for array in map(np.asarray, values) if array.dtype.kind in "fc"]
+    return np.result_type(*([array for array in reals if array.ndim] or reals), 1.0)
 
 
 def _checked(name, value, dtype, *shape):

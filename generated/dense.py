@@ -52,10 +52,10 @@ def backward(saved, upstream):
     return {"X": dX, "W": dW, "b": db}
 
 
-def _common_dtype(*arrays):
-    """The widest floating-point dtype among the arrays."""
-    dtypes = [np.asarray(array).dtype for array in arrays]
-    return np.result_type(*(dtype for dtype in dtypes if dtype.kind in "fc"), 1.0)
+def _common_dtype(*values):
+    """The widest floating-point dtype among the arrays. Single numbers count only if there is no array."""
+    reals = [array for array in map(np.asarray, values) if array.dtype.kind in "fc"]
+    return np.result_type(*([array for array in reals if array.ndim] or reals), 1.0)
 
 
 def _checked(name, value, dtype, *shape):

@@ -119,7 +119,7 @@ class Lowering:
         result = self._add_dense(dense, guards) if dense else None
         for scatter in filter(None, scatters.values()):
             axes = in_order(node.free, self.preferred)
-            result = self._scatter(scatter, axes, result and arrays.as_real(result.expanded(axes)), guards)
+            result = self._scatter(scatter, axes, arrays.as_real(result.expanded(axes)) if result else None, guards)
         assert result
         return result
 
@@ -142,7 +142,8 @@ class Lowering:
         over = tuple(index for index in scatter.over if index not in free_indices(subscripts))
         lowering = self._preferring(source_layout(subscripts, axes), *factors)
         value = lowering._product(factors, over, (*guards, *limits))
-        return Value(self.references.add_into(base, subscripts, axes, value), axes)
+        own = (*limits, *(factor for factor in factors if isinstance(factor, Guard)))
+        return Value(self.references.add_into(base, subscripts, axes, value, (*guards, *own)), axes)
 
     def _product(self, factors: Sequence[Expr], over: Axes, guards: Guards) -> Value:
         own = [factor for factor in factors if isinstance(factor, Guard)]
@@ -240,11 +241,11 @@ def _op(name: str) -> Callable[..., Op]:
 
 def _nested_groups(conditions: Sequence[Guard]) -> list[Guards]:
     """Guards go together where their joint mask is no larger than one of theirs."""
-    groups: list[Guards] = []
+    groups: dict[Guard, list[Guard]] = {}
     for condition in sorted(conditions, key=lambda condition: -len(condition.free)):
-        at = next((at for at, group in enumerate(groups) if _within((condition,), group[0])), len(groups))
-        groups[at : at + 1] = [(*(groups[at] if at < len(groups) else ()), condition)]
-    return groups
+        widest = next((other for other in groups if _within((condition,), other)), condition)
+        groups.setdefault(widest, []).append(condition)
+    return [tuple(group) for group in groups.values()]
 
 
 def _within(guards: Guards, node: Expr) -> Guards:

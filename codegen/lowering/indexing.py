@@ -8,6 +8,7 @@ from codegen import arrays
 from codegen.arrays import Op
 from codegen.lowering.values import Axes, Value, extents
 from codegen.sizes import equal
+from derive.calculus.bounds import within
 from derive.ir.nodes import Expr, Index, free_indices
 
 Positions = Callable[[Expr, Expr], Value]  # the values of a subscript along an axis of the given extent
@@ -27,7 +28,8 @@ def scatter(base: Op, subscripts: Sequence[Expr], value: Value, positions: Posit
     stop = len(whole) - whole[::-1].index(False)
     picked = free_indices(subscripts[:stop])
     keys = _keys(subscripts[:stop], base.shape[:stop], picked, positions)
-    distinct = all(index in subscripts for index in picked)
+    unclipped = [at for at, extent in zip(subscripts, base.shape, strict=True) if not within(at, extent)]
+    distinct = all(index in unclipped for index in picked)
     source = value.aligned((*picked, *free_indices(subscripts[stop:])))
     source = source if distinct and source.name == "number" else arrays.as_real(source)
     return Op("add_once" if distinct else "add_at", (base, source, *keys), base.shape)

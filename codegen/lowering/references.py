@@ -22,6 +22,8 @@ from derive.ir.nodes import Expr, Guard, Index, Ref, Sum, free_indices
 from derive.ir.text import text
 from derive.ir.walk import substitute
 
+NEVER = Guard("<", ZERO, ZERO)
+
 
 @dataclass(frozen=True)
 class Scatter:
@@ -54,7 +56,7 @@ def source_layout(subscripts: Sequence[Expr], axes: Axes) -> Axes:
 
 
 class References:
-    def __init__(self, lower: Callable[[Expr], Value], requirements: list[Guard]) -> None:
+    def __init__(self, lower: Callable[[Expr, tuple[Guard, ...]], Value], requirements: list[Guard]) -> None:
         self._lower = lower
         self._requirements = requirements
 
@@ -65,7 +67,7 @@ class References:
         walks = strides.strides(subscripts, array.shape)
         if walks is None:
             return indexing.gather(array, subscripts, lambda at, extent: self._positions(at, extent, guards))
-        if any(_is_guarded(walk.subscript, guards) for walk in walks):
+        if any(_is_guarded(walk.subscript, walk.extent, guards) for walk in walks):
             array, walks = arrays.pad(array, [walk.margins for walk in walks]), [walk.padded() for walk in walks]
         else:
             for walk in walks:
@@ -77,7 +79,9 @@ class References:
     def is_padded_for(self, reference: Ref, condition: Guard) -> bool:
         """Whether the guard fails only outside the tensor, where `read` finds zeros."""
         shape = reference.tensor.shape
-        padded = strides.strides(reference.at, shape) and any(_is_guarded(at, (condition,)) for at in reference.at)
+        padded = strides.strides(reference.at, shape) and any(
+            _is_guarded(*axis, [condition]) for axis in zip(reference.at, shape, strict=True)
+        )
         return bool(padded) and holds(condition, _inside(reference.at, shape))
 
     def limits(self, subscripts: Sequence[Expr], axes: Axes, factors: Sequence[Expr]) -> tuple[list[Guard], list[Expr]]:
@@ -87,17 +91,18 @@ class References:
             return inside, [*inside, *(factor for factor in factors if factor not in inside)]
         return inside, [factor for factor in factors if not (isinstance(factor, Guard) and holds(factor, inside))]
 
-    def add_into(self, base: Op | None, subscripts: Sequence[Expr], axes: Axes, value: Value) -> Op:
+    def add_into(
+        self, base: Op | None, subscripts: Sequence[Expr], axes: Axes, value: Value, guards: tuple[Guard, ...]
+    ) -> Op:
         if walks := strides.strides(subscripts, extents(axes)):
             return strides.add_into(base, walks, value)
-        guards = tuple(_inside(subscripts, extents(axes)))
         base = base or arrays.full(0, extents(axes))
         return indexing.scatter(base, subscripts, value, lambda at, extent: self._positions(at, extent, guards))
 
     def _positions(self, subscript: Expr, extent: Expr, guards: tuple[Guard, ...]) -> Value:
-        value = self._lower(subscript)
+        value = self._lower(subscript, guards)
         array = arrays.as_integer(value.array)
-        if within(subscript, extent) and _is_guarded(subscript, guards) and array.name != "number":
+        if _is_guarded(subscript, extent, guards) and array.name != "number":
             array = Op("clip", (array, arrays.number(tidy(sub(extent, 1)))), array.shape, "integer")
         return Value(array, value.axes)
 
@@ -115,12 +120,13 @@ class References:
 
 def _inside(subscripts: Sequence[Expr], shape: Sequence[Expr]) -> list[Guard]:
     limits = (limit for at, extent in zip(subscripts, shape, strict=True) for limit in within(at, extent))
-    return [limit if isinstance(limit, Guard) else Guard("<", ZERO, ZERO) for limit in limits]
+    return list(dict.fromkeys(limit if isinstance(limit, Guard) else NEVER for limit in limits))
 
 
-def _is_guarded(subscript: Expr, guards: Sequence[Guard]) -> bool:
-    guarded = free_indices(guards)
-    return any(index in guarded for index in subscript.free) if subscript.free else bool(guards)
+def _is_guarded(subscript: Expr, extent: Expr, guards: Sequence[Guard]) -> bool:
+    """Whether the subscript may leave the axis, and the guards speak of it or are seen to keep it inside."""
+    mentioned = any(index in free_indices(guards) for index in subscript.free) or not subscript.free
+    return bool(guards and within(subscript, extent)) and (mentioned or not within(subscript, extent, guards))
 
 
 def _patch_layout(walks: Sequence[Stride], partners: Sequence[Axes]) -> Axes:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from codegen.passes.deltas import fixes_index
+from codegen.passes.graphs import is_defined_everywhere
 from derive.calculus.bounds import needed
 from derive.calculus.deltas import is_discrete
 from derive.calculus.matching import same
@@ -56,8 +57,9 @@ def collect_powers(expression: Expr) -> Expr:
 
 
 def _powers(expression: Expr, exponent: Fraction) -> Iterator[tuple[Expr, Fraction]]:
-    """Only whole powers are distributed: √(x²) is not x."""
-    if exponent.denominator == 1 and isinstance(expression, Mul) and exponent in (1, -1):
+    """Only whole powers are distributed: √(x²) is not x. A guard stays in the divisor that it is part of."""
+    has_guard = any(isinstance(factor, Guard) for factor in factors_of(expression))
+    if isinstance(expression, Mul) and (exponent == 1 or (exponent == -1 and not has_guard)):
         for factor in expression.factors:
             yield from _powers(factor, exponent)
     elif exponent.denominator == 1 and isinstance(expression, Pow) and isinstance(expression.exponent, Const):
@@ -72,9 +74,11 @@ def pull_common_factors(expression: Expr) -> Expr:
     if len(dense) < 2:
         return expression
     rests = [list(factors_of(term)) for term in dense]
+    is_guarded = any(isinstance(factor, Guard) for rest in rests for factor in rest)
     common = []
     for factor in factors_of(dense[0]):
-        if all(factor in rest for rest in rests):
+        may_leave = isinstance(factor, Guard) or is_defined_everywhere(factor) or not is_guarded
+        if may_leave and all(factor in rest for rest in rests):
             common.append(factor)
             for rest in rests:
                 rest.remove(factor)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from derive.ir.build import define
+from codegen.sizes import equal, is_static
+from derive.calculus.bounds import within
+from derive.ir.build import define, mul
 from derive.ir.names import python_name
-from derive.ir.nodes import Expr, Index, Ref, Tensor
-from derive.ir.walk import graph, rewrite, tensors_in
+from derive.ir.nodes import Add, Expr, Guard, Index, Mul, Reduce, Ref, Sum, Tensor
+from derive.ir.walk import graph, rewrite, subexpressions, tensors_in
 
 Roots = tuple[Tensor, ...]
 
@@ -52,9 +54,36 @@ def with_body(tensor: Tensor, body: Expr) -> Tensor:
 
 
 def named(name: str, expression: Expr, origin: str = "", last: Sequence[Index] = ()) -> Ref:
-    """The same value, as an entry of a new tensor."""
+    """The same value, as an entry of a new tensor.
+
+    The tensor is computed whole, away from any guards around the expression, so its reads get guards of their own.
+    """
+    given = [guard for guard in expression.guards if isinstance(guard, Guard)] if isinstance(expression, Reduce) else []
+
+    def kept_inside(node: Expr) -> Expr:
+        axes = zip(node.at, node.tensor.shape, strict=True) if isinstance(node, Ref) else ()
+        return mul(*(limit for subscript, extent in axes for limit in within(subscript, extent, given)), node)
+
     indices = tuple(sorted(expression.free, key=lambda index: index in last))
-    return Ref(define(name, indices, expression, origin), indices)
+    return Ref(define(name, indices, rewrite(expression, kept_inside), origin), indices)
+
+
+def reads_plainly(*expressions: Expr) -> bool:
+    """Whether every subscript is an index over its whole axis, so that no guard is needed to keep a read inside."""
+    reads = (node for node in subexpressions(*expressions) if isinstance(node, Ref))
+    return all(
+        isinstance(subscript, Index) and equal(subscript.extent, extent)
+        for read in reads
+        for subscript, extent in zip(read.at, read.tensor.shape, strict=True)
+    )
+
+
+def is_defined_everywhere(*expressions: Expr) -> bool:
+    """Whether the expressions are finite without the protection of any guard."""
+    harmless = (
+        isinstance(node, Ref | Index | Add | Mul | Sum) or is_static(node) for node in subexpressions(*expressions)
+    )
+    return all(harmless) and reads_plainly(*expressions)
 
 
 def name_after(role: str, expression: Expr) -> str:

@@ -8,50 +8,54 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import permutations
+from typing import cast
 
 from codegen.passes.algebra import collect_terms
 from codegen.passes.graphs import (
     Roots,
     body_of,
     indices_of,
+    is_defined_everywhere,
     name_after,
     named,
     rewrite_graph,
     with_body,
 )
 from derive.ir.build import ZERO, add, call, define, div, factors_of, mul, neg, sub, terms_of, total
-from derive.ir.nodes import Call, Expr, Index, Reduce, Ref, Sum, Tensor
+from derive.ir.nodes import Call, Expr, Guard, Index, Reduce, Ref, Sum, Tensor
 from derive.ir.walk import rebuild, rewrite, subexpressions, substitute, unfold
 
 
 def name_reductions(roots: Roots) -> Roots:
-    def rule(tensor: Tensor, _: Tensor) -> Tensor:
-        def hoist(node: Expr) -> Expr:
-            if not isinstance(node, Reduce):
-                return node
-            if node.op != "product" and _is_worth_a_name(node.body):
-                node = Reduce(
-                    node.op,
-                    node.indices,
-                    named(r"\mathrm{score}", node.body, tensor.origin, last=node.indices),
-                    node.guards,
-                )
-            return named(name_after("lse", node.body), node, tensor.origin) if node.op == "logsumexp" else node
+    """Maxima are named too, and so are their bodies: the gradient compares the two, so each must be rounded once."""
 
+    def rule(tensor: Tensor, _: Tensor) -> Tensor:
         body = body_of(tensor)
-        hoisted = rewrite(body, hoist)
-        return with_body(tensor, unfold(hoisted) if isinstance(body, Reduce) and isinstance(hoisted, Ref) else hoisted)
+
+        def with_names(node: Expr) -> Expr:
+            if not isinstance(node, Reduce) or node.op == "product":
+                return node
+            role = "max" if node.op == "max" else "lse"
+            reduction = Reduce(node.op, node.indices, _named_body(node, tensor.origin), node.guards)
+            return named(name_after(role, reduction.body), reduction, tensor.origin)
+
+        renamed = rewrite(body, with_names)
+        was_whole = isinstance(body, Reduce) and isinstance(renamed, Ref)
+        return with_body(tensor, unfold(cast(Ref, renamed)) if was_whole else renamed)
 
     return rewrite_graph(roots, rule)
 
 
-def _is_worth_a_name(body: Expr) -> bool:
-    """A maximum's gradient compares it with its body, so a contraction there must be rounded once only."""
-    parts = list(subexpressions(body))
+def _named_body(node: Reduce, origin: str) -> Expr:
+    """That of a log-sum-exp stays in place, unless it is a contraction or is larger than all that it reads."""
+    parts = list(subexpressions(node.body))
     reads = [part for part in parts if isinstance(part, Ref)]
-    is_outer = bool(reads) and all(len(read.free) < len(body.free) for read in reads)
-    is_plain = all(isinstance(subscript, Index) for read in reads for subscript in read.at)
-    return (is_outer and is_plain) or any(isinstance(part, Sum) for part in parts)
+    is_outer = all(len(read.free) < len(node.body.free) for read in reads)
+    is_costly = is_outer or any(isinstance(part, Sum) for part in parts)
+    if not reads or isinstance(node.body, Ref) or not (is_costly or node.op == "max"):
+        return node.body
+    body = node.body if is_defined_everywhere(node.body) else mul(*node.guards, node.body)
+    return named(r"\mathrm{score}", body, origin, last=node.indices)
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,8 @@ def _use_opened(node: Expr, opened: dict[Tensor, _Opened]) -> Expr:
         if isinstance(factor, Call) and factor.function == "exp" and (found := _softmax(factor, factors, opened)):
             softmax, guards = found
             others = [_use_opened(other, opened) for other in factors if other is not factor and other not in guards]
-            return mul(*others, softmax)
+            values = [other for other in others if not isinstance(other, Guard)]
+            return mul(*(() if is_defined_everywhere(*values) else guards), *others, softmax)
     node = rebuild(node, [_use_opened(child, opened) for child in node.children])
     return unfold(node) if isinstance(node, Ref) and node.tensor in opened else node
 

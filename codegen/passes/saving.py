@@ -10,14 +10,16 @@ from codegen.passes.graphs import Roots, body_of, indices_of, rewrite_backward
 from codegen.signs import is_positive
 from derive.calculus.matching import instance
 from derive.ir.build import div, factors_of, mul
-from derive.ir.nodes import Add, Expr, Ref, Tensor
-from derive.ir.walk import graph, substitute, tensors_in
+from derive.ir.nodes import Add, Expr, Guard, Ref, Tensor
+from derive.ir.walk import graph, subexpressions, substitute, tensors_in
 
 
 def read_scaled(roots: Roots, outputs: int) -> Roots:
     forward = graph(roots[:outputs])
-    read = tensors_in(*(tensor.definition for tensor in graph(roots) if tensor.definition and tensor not in forward))
-    rules = [rule for tensor in read if tensor in forward and (rule := _unscaled(tensor))]
+    backward = [tensor.definition for tensor in graph(roots) if tensor.definition and tensor not in forward]
+    compared = tensors_in(*(node for node in subexpressions(*backward) if isinstance(node, Guard)))
+    rules = [rule for tensor in tensors_in(*backward) if tensor in forward and (rule := _unscaled(tensor))]
+    rules = [rule for rule in rules if set(tensors_in(rule[0])).isdisjoint(compared)]  # a tie must stay exact
 
     def replace(node: Expr) -> Expr:
         for pattern, value in rules:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from codegen.passes.algebra import collect_powers
-from codegen.passes.graphs import Roots, body_of, rewrite_backward, rewrite_graph, with_body
+from codegen.passes.graphs import Roots, body_of, is_defined_everywhere, rewrite_backward, rewrite_graph, with_body
 from derive.calculus.matching import instance, recognise
 from derive.ir.build import add, factors_of, mul
-from derive.ir.nodes import Add, Call, Const, Expr, Guard, Index, Mul, Ref, Sum, Tensor
+from derive.ir.nodes import Add, Call, Expr, Guard, Mul, Ref, Sum, Tensor
 from derive.ir.statements import Condition
 from derive.ir.walk import rewrite, subexpressions, substitute, tensors_in, unfold
 
@@ -46,9 +46,7 @@ def _without_repeated_guards(node: Expr) -> Expr:
     if not isinstance(node, Mul):
         return node
     values = [factor for factor in node.factors if not isinstance(factor, Guard)]
-    if not all(isinstance(part, Ref | Index | Const | Add | Mul) for part in subexpressions(*values)):
-        return node
-    if not all(isinstance(at, Index) for part in subexpressions(*values) if isinstance(part, Ref) for at in part.at):
+    if not is_defined_everywhere(*values):
         return node
     applied = [inner for value in values if isinstance(value, Ref) for inner in factors_of(unfold(value))]
     return mul(*(factor for factor in node.factors if factor in values or factor not in applied))

@@ -10,9 +10,9 @@ from __future__ import annotations
 from codegen.costs import Costs
 from codegen.passes.algebra import collect_powers, collect_terms, pull_common_factors
 from codegen.passes.deltas import eliminate_delta, fixes_index, sum_over_taps
-from codegen.passes.graphs import Roots, rewrite_bodies
+from codegen.passes.graphs import Roots, reads_plainly, rewrite_bodies
 from derive.ir.build import ZERO, add, factors_of, fresh, mul, total
-from derive.ir.nodes import Add, Expr, Mul, Pow, Ref, Sum, free_indices
+from derive.ir.nodes import Add, Expr, Guard, Mul, Pow, Ref, Sum, free_indices
 from derive.ir.walk import rebuild, rewrite, substitute, unfold
 
 MAX_EXPANSIONS = 200  # brackets tried in one definition; the rest stay closed, which costs speed alone
@@ -88,6 +88,8 @@ def _pull_out_constants(node: Sum) -> Expr:
     """Σ_k a f(k) is a Σ_k f(k), and a sum over an index that is not used multiplies by its extent."""
     used = [index for index in node.indices if index in node.body.free]
     inside = [factor for factor in factors_of(node.body) if any(index in used for index in factor.free)]
+    if any(isinstance(factor, Guard) for factor in inside):  # it may be all that keeps a read inside its tensor
+        inside = [factor for factor in factors_of(node.body) if factor in inside or not reads_plainly(factor)]
     outside = [factor for factor in factors_of(node.body) if factor not in inside]
     counts = [index.extent for index in node.indices if index not in used]
     return mul(*counts, *outside, total(used, mul(*inside))) if outside or counts else node

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from functools import reduce
 
 from codegen.passes.algebra import collect_terms
-from codegen.passes.graphs import Roots, name_after, named, rewrite_bodies
+from codegen.passes.graphs import Roots, name_after, named, reads_plainly, rewrite_bodies
 from codegen.passes.limits import clip_before_exp, guard_zeros
 from codegen.signs import is_nonnegative, is_positive
+from derive.calculus.deltas import is_discrete
 from derive.ir.build import ONE, ZERO, add, call, div, factors_of, guard, lift, mul, neg, power, sub, terms_of, total
 from derive.ir.nodes import Add, Call, Const, Det, Expr, Guard, Mul, Pow, Reduce, Ref, Sum
 from derive.ir.printing import is_negative
@@ -102,7 +103,8 @@ class _Stabilizer:
             case Mul(factors=factors) if any(map(self.scaled, factors)):
                 parts = [self.scaled(factor) or Scaled(ZERO, _as_guard(factor)) for factor in factors]
                 exponent = collect_terms(add(*(part.exponent for part in parts)))
-                return Scaled(exponent, mul(*(part.weight for part in parts)))
+                guards = () if reads_plainly(exponent) else (factor for factor in factors if is_discrete(factor))
+                return Scaled(mul(*guards, exponent), mul(*(part.weight for part in parts)))
             case Add(terms=(term, Const(value=1))) if complement := _one_minus(neg(term)):
                 return self.scaled(complement)
             case Add(terms=terms) if any(map(self.scaled, terms)):

@@ -42,9 +42,8 @@ class Arguments:
         wanted = {*used, *identifiers(checks)}
         for variable in self._variables:
             wanted |= identifiers(self._name(e) for e in variable.shape if e not in self._read_from(variable))
-        reals = [variable for variable in self._variables if variable.kind == "real"]
-        deciding = [str(variable.detail) for variable in reals if variable.shape] or [str(v.detail) for v in reals]
-        lines = enclosed(f"{self._target.context} = _common_{self._target.context}(", deciding, ")")
+        names = [str(variable.detail) for variable in self._variables]
+        lines = enclosed(f"{self._target.context} = _common_{self._target.context}(", names, ")")
         known: list[Size] = list(self.keywords)
         for variable in self._variables:
             lines += self.checked(variable, str(variable.detail), known)

@@ -59,6 +59,7 @@ NUMPY = Target(
         "product": "{0}.prod(axis={axis})",
         "running_sum": "{0}.cumsum(axis={axis})",
         "einsum": 'np.einsum("{detail}", {0}, {1})',
+        "dot": "np.dot({0}, {1})",
         "vecdot": "np.vecdot({0}, {1})",
         "inverse": "np.linalg.inv({0})",
         "det": "np.linalg.det({0})",

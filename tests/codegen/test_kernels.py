@@ -10,6 +10,7 @@ from codegen.module import render_network
 from derive.layers import LAYERS, MODELS
 from derive.numeric.sampling import sample
 from tests.codegen.kernels import arguments_at, check_gradients, check_layer, compiled, imported, run
+from tests.codegen.tangles import tangle
 from tests.codegen.zoo import ZOO
 from tests.soundness.graphs import random_layer
 
@@ -29,6 +30,11 @@ def test_other_layer(name):
 @pytest.mark.parametrize("seed", range(25))
 def test_random_layer(seed):
     check_layer(random_layer(seed, unknowns=False), seed=seed)
+
+
+@pytest.mark.parametrize("seed", [*range(30), 129, 142, 152, 169, 194, 297, 689, 1603, 1958])
+def test_tangled_definition(seed):
+    check_layer(tangle(seed), seed=seed)
 
 
 @pytest.mark.parametrize("name", ["dense", "conv2d", "flatten", "softmax", "softmax_cross_entropy"])
