@@ -18,13 +18,15 @@ from derive.meaning.functions import apply_builtin, builtin_name
 from derive.meaning.grouping import is_expectation
 from derive.meaning.mentions import as_named, entries, raised
 from derive.meaning.names import Key, Mention
+from derive.meaning.parts import bind_entries
 from derive.meaning.problems import Unclear
 from derive.meaning.scope import Declaration, Definition
 from derive.meaning.sizes import Firmness
+from derive.meaning.staleness import is_forgotten, note_use
 from derive.meaning.subscripts import indexed, position
 from derive.meaning.survey import stem_of
 from derive.meaning.trees import Applied, Enumeration, integer_of, is_plain, is_word, items_of
-from derive.meaning.variables import bind_entries, declared_shape, key_of, note_use, steps_for
+from derive.meaning.variables import declared_shape, key_of, steps_for
 
 
 def applied(cx: Frame, node: Applied) -> Value:
@@ -71,6 +73,10 @@ def _called(cx: Frame, operator: Node, mention: Mention, arguments: Sequence[Nod
         raise Unclear(f"the inverse function `{to_latex(operator)}` is not read")
     key = key_of(cx, mention)
     definition = cx.run.scope.definition(key) or cx.run.scope.definition(Key(key.name))
+    if definition is not None and is_forgotten(cx.run, definition):
+        definition = None
+    if definition and definition.parameters and len(definition.parameters) != len(arguments):
+        cx.run.doubt(f"{cx.run.latex(key)} is defined with other arguments than it is used with")
     if not mention.primes and _is_own_value(cx, key, definition, arguments):
         return entries(cx, key if cx.run.scope.definition(key) or not definition else definition.key, mention.indices)
     function = partial(_result, cx, operator, mention, key, definition)

@@ -18,6 +18,7 @@ from derive.meaning.lowering import lower
 from derive.meaning.problems import Clash, Doubt, Problem, Unclear
 from derive.meaning.readings import Option, Reading
 from derive.meaning.scope import FinalScope, Scope
+from derive.meaning.staleness import is_self_contained
 from derive.meaning.trees import is_numeral, is_zero
 
 
@@ -85,7 +86,8 @@ def interpret(question: Question, reading: Reading) -> Interpretation:
         return before.fork(guesses) if is_valid else start(guesses)
 
     def read(run: Pass) -> Interpretation:
-        known = left if isinstance(left, _Side) and run.nodes else _read_left(question.left, run)
+        is_resumed = run.nodes > 0
+        known = left if isinstance(left, _Side) and is_resumed else _read_left(question.left, run)
         return _read_right(question, known, run)
 
     run, outcome = in_passes(resumed, read, before.guesses.copy())
@@ -110,11 +112,14 @@ def _left_side(left: Node, scope: Scope, reading: Reading, numeral: bool) -> tup
 
 def _read_left(left: Node, run: Pass) -> _Side:
     cx = replace(run.frame("claim"), side="left")
+    if is_self_contained(run.scope, left):
+        run.marks.add("self-contained")
     return _Side(cx.value(left), cx.free, next(cx.serials))
 
 
 def _read_right(question: Question, left: _Side, run: Pass) -> Interpretation:
     cx = replace(run.frame("claim"), side="right", free=dict(left.letters), serials=count(left.serial))
+    run.side = "right"
     right = cx.value(question.right)
     _check_range_of_steps(run)
     claim = Claim(left.value.body, _matched(cx, left, right))

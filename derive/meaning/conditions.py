@@ -15,7 +15,7 @@ from derive.latex.syntax import Statement, Symbol
 from derive.meaning import arrays
 from derive.meaning.comparisons import indicator
 from derive.meaning.context import Frame, Pass
-from derive.meaning.doubts import parts_of
+from derive.meaning.doubts import KINKED, parts_of
 from derive.meaning.formulas import Formula
 from derive.meaning.problems import Clash, Unclear
 from derive.meaning.scope import Assumption
@@ -184,7 +184,7 @@ def _about_signs(cx: Frame, inputs: Sequence[Tensor], parts: Sequence[Expr]) -> 
             and not (isinstance(part.exponent, ir.Const) and part.exponent.value.denominator == 1)
         )
     ]
-    has_kinks = any(isinstance(p, ir.Call) and p.function in ("max", "min", "abs", "sign") for p in parts)
+    has_kinks = any(isinstance(p, ir.Call) and p.function in KINKED for p in parts)
     loose = [tensor for tensor in tensors_in(*partial) if tensor in inputs and not tensor.origin]
     if loose and not has_kinks:
         values = [arrays.whole(cx, tensor) for tensor in loose]

@@ -13,7 +13,7 @@ from itertools import count
 from typing import Literal, TypeVar, cast
 
 from derive.ir.build import add, lift
-from derive.ir.nodes import Expr, Index, Tensor
+from derive.ir.nodes import Array, Expr, Index, Tensor
 from derive.ir.statements import Condition
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Node
@@ -61,6 +61,7 @@ class Variable:
     tensor: Tensor
     hidden: tuple[str, ...] = ()  # index letters that its definition leaves free; they are its first axes
     guessed: bool = False
+    mask: Array | None = None  # 1 where the page gives it the value −∞; the tensor holds the rest
 
 
 class Guesses:
@@ -108,6 +109,7 @@ Mark = Literal[
     "implicit sum",
     "unrolled",  # a sum over layers or time steps was written out
     "no such step",
+    "self-contained",  # the left side writes out what it differentiates, rather than naming it
 ]
 
 
@@ -116,6 +118,7 @@ class Met:
     """What a pass came across that bears on the verdict."""
 
     marks: set[Mark] = field(default_factory=set)
+    new_inputs: set[str] = field(default_factory=set)  # undefined names that only the right side uses
     steps: set[str] = field(default_factory=set)  # the letters that count layers or time in the claim itself
     cuts: set[str] = field(default_factory=set)  # those of them below which a rule was not unfolded
     unspecified: set[str] = field(default_factory=set)  # functions that may be defined in words
@@ -140,6 +143,7 @@ class Pass:
     met: Met = field(default_factory=Met)
     postponed: list[tuple[tuple[int, ...], Callable[[Guesses], None]]] = field(default_factory=list)
     nodes: int = 0
+    side: Literal["left", "right"] = "left"  # of the claim, whose definitions are being read
 
     @property
     def roles(self) -> Roles:

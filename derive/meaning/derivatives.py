@@ -88,6 +88,8 @@ def differentiated(cx: Frame, value: Value, by: Value, as_columns: bool = False)
         run.marks.add("varies")
     elif cx.side == "left":
         run.met.unlinked.add(wrt.tensor.name)
+    elif wrt.tensor not in behind and (named := reference(value)) and named.tensor.definition is not None:
+        run.doubt(f"the page does not say how {named.tensor.name} depends on {wrt.tensor.name}")
     _check_shared_parameter(cx, wrt.tensor, behind)
     body = ir.Derivative(value.body, wrt, _held(cx, value, wrt.tensor))
     if not by.axes:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from derive.ir.nodes import Derivative, Expr, Guard, Ref, Size, Tensor, Unknown
+from derive.ir.nodes import Call, Derivative, Expr, Guard, Ref, Size, Tensor, Unknown
 from derive.ir.statements import Claim
 from derive.ir.walk import graph, subexpressions, tensors_in
 from derive.meaning.context import Pass
 from derive.meaning.problems import Doubt
+
+KINKED = ("max", "min", "abs", "sign")
 
 
 def parts_of(*roots: Expr) -> list[Expr]:
@@ -17,6 +19,10 @@ def parts_of(*roots: Expr) -> list[Expr]:
 
 
 def about_clash(run: Pass) -> Iterator[Doubt]:
+    if run.side == "left":
+        yield Doubt("the shapes in the definitions that it starts from do not fit, so it cannot be worked out")
+    for name in sorted(run.met.new_inputs):
+        yield Doubt(f"{name} is never defined, and the left side does not use it", f"let {name} = …")
     for variable in run.variables.values():
         if variable.guessed:
             name = variable.tensor.name
@@ -45,6 +51,9 @@ def _about_inputs(claim: Claim, left: Sequence[Expr], right: Sequence[Expr]) -> 
         if tensor not in left_inputs and not (tensor.origin and tensor not in _inputs(_outside_guards(claim.right))):
             yield Doubt(f"{tensor.name} is never defined, and the left side does not use it", f"let {tensor.name} = …")
     if not any(isinstance(part, Derivative) for part in (*left, *right)):
+        has_kink = any(isinstance(part, Guard) or (isinstance(part, Call) and part.function in KINKED) for part in left)
+        if has_kink and not all(tensor.origin for tensor in left_inputs):
+            yield Doubt("it may be meant for one case of its maximum, absolute value or condition")
         for tensor in left_inputs:
             if tensor not in right_inputs:
                 yield Doubt(f"the right side no longer uses {tensor.name}, which may have been given a value")

@@ -98,8 +98,8 @@ def _pattern(written: Sequence[Node]) -> _Pattern | None:
     if len({last.slots[slot] for slot in varying}) != 1:
         return None
     places = tuple(term.slots[varying[0]] for term in terms)
-    first, second = map(integer_of, places[:2])
-    if first is not None and second is not None and second != first + 1:
+    numbers = [number for place in places if (number := integer_of(place)) is not None]
+    if numbers != sorted(set(numbers)) or (len(places) > 2 and numbers[1:] and numbers[1] != numbers[0] + 1):
         return None
     used = {part.name for part in descendants(written[-1]) if isinstance(part, Symbol)}
     index = Symbol(next((name for name in RUNNING_LETTERS if name not in used), RUNNING_LETTERS[0]))

@@ -31,7 +31,7 @@ class Side:
         return self.span.place(self.written.start, min(self.written.end, len(self.span.text)))
 
 
-@dataclass
+@dataclass(eq=False)
 class Formula:
     statement: Statement  # as `derive.meaning.spelling` joins it
     sides: list[Side]

@@ -13,6 +13,7 @@ from derive.ir.walk import substitute
 from derive.latex.syntax import Node, Product, Symbol
 from derive.meaning import arrays
 from derive.meaning.context import Frame, Value
+from derive.meaning.masks import exponential
 from derive.meaning.problems import Unclear
 from derive.meaning.sets import sizes_in
 from derive.meaning.trees import is_word, letter_of
@@ -26,9 +27,10 @@ def _gelu(x: Expr) -> Expr:
 
 # Functions of numbers, which act on arrays entry by entry.
 ENTRYWISE: dict[str, Callable[..., Expr]] = {
-    **{name: partial(call, name) for name in ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "erf")},
+    **{name: partial(call, name) for name in ("log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "erf")},
     **{name: partial(call, name) for name in ("sigmoid", "softplus", "abs", "sign", "floor", "sg")},
     **{f"arc{name}": partial(call, f"a{name}") for name in ("sin", "cos", "tan")},
+    "exp": exponential,
     "sqrt": lambda x: power(x, HALF),
     "sec": lambda x: div(1, call("cos", x)),
     "csc": lambda x: div(1, call("sin", x)),
@@ -105,11 +107,11 @@ class Use:
     def sum_of_exponentials(self) -> Expr:
         axis = self.axis()
         other = self.cx.index("k", axis.extent)
-        return total([other], call("exp", substitute(self.argument.body, {axis: other})))
+        return total([other], exponential(substitute(self.argument.body, {axis: other})))
 
 
 def _softmax(use: Use) -> Value:
-    return arrays.mapped(use.argument, lambda x: div(call("exp", x), use.sum_of_exponentials()))
+    return arrays.mapped(use.argument, lambda x: div(exponential(x), use.sum_of_exponentials()))
 
 
 def _log_softmax(use: Use) -> Value:

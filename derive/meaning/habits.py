@@ -6,11 +6,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from derive.latex.printer import to_latex
-from derive.latex.syntax import Bracket, Node, Product, Scripted, Symbol, Terms, descendants
+from derive.latex.syntax import Bracket, Node, Number, Product, Scripted, Symbol, Terms, descendants
 from derive.meaning.names import Key, Mention, Name, script, step_of
 from derive.meaning.sets import ONE
 from derive.meaning.survey import Survey, stem_of
@@ -97,6 +97,8 @@ class Habits:
                     self._layer_letters |= {step.letter, step.letter.swapcase()}
                 elif isinstance(part, Symbol):
                     self._tagged.add((stem, part))
+        if self._raised_indices:
+            self._layer_letters -= USUAL_INDICES | {letter.upper() for letter in USUAL_INDICES}
         if self._layer_letters & {"l", r"\ell"}:
             self._layer_letters |= {"l", r"\ell", "L"}
         self._layered = {
@@ -152,6 +154,39 @@ class Habits:
         for stem, sub in declared:
             if sub is not None and not self._names_a_family(sub, [s for other, s in declared if other == stem]):
                 self._tags.add((stem, sub))
+        self._settle_labels(written)
+
+    def _settle_labels(self, written: Mapping[Symbol, list[tuple[Node, ...]]]) -> None:
+        """A letter that is an index elsewhere is a label on a name that is never summed over it, if that name has
+        other labels, as W_n has W_z and W_r, or if its definition does not use the index."""
+        summed_over = {
+            (stem, letter)
+            for letter, formula in self.survey.summed
+            for stem, node in _scripted(list(descendants(formula)))
+            if node.sub is not None and letter in letters_in(node.sub)
+        }
+
+        def may_be_label(stem: Symbol, sub: Node | None) -> bool:
+            letter = letter_of(sub) if sub is not None else None
+            is_array = self._declared_ranks.get(stem) or stem in self.timed or self._arity.get(stem, 0) > 1
+            return letter is not None and (stem, letter) not in summed_over and not is_array
+
+        for stem, uses in written.items():
+            singles = [items[0] for items in uses if len(items) == 1]
+            if len({item for item in singles if isinstance(item, Symbol) and not self._runs(item, 1)}) > 1:
+                self._tags |= {(stem, item) for item in singles if may_be_label(stem, item)}
+        for head, body in self.survey.equations:
+            for stem, node in _scripted([head]):
+                if may_be_label(stem, node.sub) and node.sub and not self._indexes_with(body, node.sub):
+                    self._tags.add((stem, node.sub))
+
+    def _indexes_with(self, body: Node, letter: Node) -> bool:
+        """Whether the formula needs the index: it has it in a script that is no label, or has no names at all."""
+        scripted = [node for node in descendants(body) if isinstance(node, Scripted)]
+        scripts = [(node.base, part) for node in scripted for part in (node.sub, node.sup) if part is not None]
+        is_used = any(letter in descendants(part) and (base, part) not in self._tags for base, part in scripts)
+        is_value = letter in descendants(body) and letter_of(letter) not in self._values and not scripted
+        return is_used or is_value or not any(isinstance(node, Symbol) for node in descendants(body))
 
     def _runs(self, item: Node, count: int) -> bool:
         """Whether a subscript, one of `count`, holds a letter that the document uses as an index."""
@@ -279,6 +314,11 @@ class Habits:
             labels = [tag for stem, tag in self._tags if stem == symbol and tag is not None]
             return len(items) > 1 or symbol in self._declared_ranks or len(labels) < 2
         # Numbers and other letters are indices where the letter is known to have as many axes.
+        if any(letter_of(item) in self.summed for item in items) and all(map(self._may_index, items)):
+            return len(items) > 1 and any(isinstance(item, Number) for item in items) or self._has_axes(symbol, items)
+        return self._has_axes(symbol, items)
+
+    def _has_axes(self, symbol: Symbol, items: tuple[Node, ...]) -> bool:
         axes = self._declared_ranks.get(symbol) or self._arity.get(symbol, 0)
         return (len(items) == axes or 1 < len(items) <= axes) and all(map(self._may_index, items))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -83,7 +83,7 @@ def _first_declared(run: Pass, tensor: Tensor) -> tuple[int, int]:
 
 def _read(reader: Reader, path: Path) -> _Page:
     last = reader.formulas[-1]
-    scope = Scope(reader.facts, last.position, last.position, last.span.section)
+    scope = Scope(reader.facts, last.position, last.position, last.span.section, 0)
     named = {role: _named(reader, role) for role in ROLES}
     keys = {role: [_key(reader, formula, node) for formula, node in named[role]] for role in ROLES}
     keys["output"] = keys["output"] or _last_value(reader, scope, path)
@@ -139,5 +139,5 @@ def _last_value(reader: Reader, scope: Scope, path: Path) -> list[Key]:
 def _up_to_backward_pass(reader: Reader, scope: Scope, outputs: Sequence[Key]) -> Scope:
     """The page as it stands at its first claim after the outputs, so that what follows cannot change the layer."""
     defined = max((fact.position for key in outputs if (fact := scope.definition(key))), default=scope.position)
-    claims = [chain for chain in reader.chains if chain.formula.position > defined and chain.opening == "claim"]
-    return Scope(reader.facts, claims[0].formula.position, scope.position, claims[0].scope.section) if claims else scope
+    claims = [chain for chain in reader.chains if chain.formula.position > defined and chain.steps.opening == "claim"]
+    return replace(scope, position=claims[0].formula.position, section=claims[0].scope.section) if claims else scope

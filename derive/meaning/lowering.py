@@ -32,8 +32,8 @@ from derive.meaning.habits import is_transpose
 from derive.meaning.mentions import mention_value, raised
 from derive.meaning.problems import Unclear
 from derive.meaning.subscripts import indexed
-from derive.meaning.variables import substituted
 from derive.meaning.trees import Applied, Borrowed, Enumeration, Irregular, integer_of, subscript_items, unwrapped
+from derive.meaning.variables import substituted
 
 
 def lower(cx: Frame, node: Node) -> Value:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from derive.ir.build import ONE, ZERO, call, lift, power
-from derive.ir.nodes import Expr, Pi, Tensor
+from derive.ir.build import ONE, ZERO, add, call, lift, mul, neg, power
+from derive.ir.nodes import Expr, Pi, Ref, Tensor
+from derive.ir.walk import entry
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Bracket, Node, Product, Scripted, Symbol
-from derive.meaning import arrays, derivatives
+from derive.meaning import arrays, derivatives, masks
 from derive.meaning.comparisons import indicator, is_comparison, kronecker
 from derive.meaning.context import Frame, Value, Variable
 from derive.meaning.functions import HALF, builtin_name
@@ -23,6 +24,7 @@ from derive.meaning.trees import (
     is_word,
     letter_node,
     letter_of,
+    letters_in,
     site_of,
     subscript_items,
 )
@@ -38,7 +40,7 @@ def mention_value(cx: Frame, node: Node, mention: Mention) -> Value:
     if mention.primes:
         return derivatives.primed_name(cx, node, mention)
     if mention.name.symbol == Symbol("e") and mention.power is not None and not _is_variable(cx, mention):
-        return arrays.mapped(cx.value(mention.power), lambda exponent: call("exp", exponent))
+        return arrays.mapped(cx.value(mention.power), masks.exponential)
     if (
         mention.transposed
         and len(mention.indices) == 2
@@ -149,6 +151,9 @@ def _plain_value(cx: Frame, node: Node, mention: Mention) -> Value:
             return arrays.mapped(entries(cx, square, mention.indices), lambda body: power(body, HALF))
     if cx.counts:
         run.guesses.learn("integer", key, True)
+    if isinstance(node, Scripted) and node.sub is not None and name.sub and not run.scope.declarations(key):
+        if hidden := set(letters_in(node.sub)) & cx.indices.keys() & run.roles.habits.summed:
+            run.doubt(f"the subscript of {run.latex(key)} is taken for a label, though {min(hidden)} is an index")
     return entries(cx, key, mention.indices)
 
 
@@ -170,11 +175,18 @@ def _constant(cx: Frame, node: Node, mention: Mention, key: Key) -> Value | None
     symbol = mention.name.symbol
     if symbol.name in ("0", "1"):
         return Value(ZERO) if symbol.name == "0" else _ones(cx, node)
+    if symbol.name == r"\infty" and not cx.counts:
+        return Value(neg(masks.INFINITY))
     if not symbol.name.lstrip("\\")[:1].isalpha() or symbol.name in (r"\infty", r"\partial", r"\top"):
         raise Unclear(f"`{to_latex(symbol)}` is not a value")
     if cx.run.scope.knows(key) and symbol.name not in ("e", r"\pi"):
         return None
-    if is_plain(symbol, "e", r"\pi") and not _is_variable(cx, mention) and mention.name not in cx.run.roles.variables:
+    if (
+        is_plain(symbol, "e", r"\pi")
+        and mention.name not in cx.run.roles.sizes
+        and not _is_variable(cx, mention)
+        and mention.name not in cx.run.roles.variables
+    ):
         return Value(call("exp", 1) if symbol.name == "e" else Pi())
     if builtin_name(symbol) and symbol.name not in ("mean", "sum", "max", "min", "logit") and not mention.indices:
         raise Unclear(f"{symbol.name} has no argument")
@@ -237,6 +249,8 @@ def entries(cx: Frame, key: Key, items: tuple[Node, ...]) -> Value:
         tensor, hidden = found.tensor, ()
     at = [position(cx, letter_node(letter), extent) for letter, extent in zip(hidden, tensor.shape, strict=False)]
     value = arrays.whole(cx, tensor, at)
+    if found.mask is not None and isinstance(value.body, Ref):
+        value = replace(value, body=add(value.body, mul(entry(found.mask, value.body.at), masks.INFINITY)))
     if not items:
         return replace(value, guess=key if found.guessed and tensor.definition is None else None)
     padded = any(fact.padding for fact in run.scope.assumptions(key.name))

@@ -54,6 +54,8 @@ class Roles:
         self.variables = self._names(survey.denominators)
         self.differentials = {name.unprefixed for name in self._names(survey.names) if name.prefix == DIFFERENTIAL}
         self.compared_both_ways = self._compared("<", "<=") & self._compared(">", ">=")
+        forward = [*survey.denominators, *(body for _, body in survey.forward)]
+        self.primed_values = {each.name for node in forward for each in self.mentions_in(node) if each.primes}
         self._settle_calls()
         self._settle_ranks()
         self.quadratic = set(self._quadratic_forms())

@@ -10,10 +10,11 @@ from functools import cached_property
 from itertools import islice
 from typing import Generic, TypeVar
 
-from derive.latex.syntax import Node, Statement
+from derive.latex.syntax import Listing, Node, Statement
 from derive.meaning.names import Key, Mention, Name
 from derive.meaning.roles import Roles
 from derive.meaning.sets import Space
+from derive.meaning.trees import letter_of, letters_in
 
 MAX_LOOKBACK = 40  # how many earlier facts about one name are considered
 
@@ -22,6 +23,7 @@ MAX_LOOKBACK = 40  # how many earlier facts about one name are considered
 class Fact:
     position: int  # the number of its formula
     section: int
+    block: int  # facts of one block are neighbours
     origin: str
     retired: int | None = field(default=None, kw_only=True)  # the formula from which on it no longer holds
 
@@ -40,17 +42,35 @@ class Declaration(Fact):
 class Definition(Fact):
     mention: Mention
     body: Node
+    text: str  # the whole formula
     parameters: tuple[Node, ...] | None  # None unless it is written as a function
     qualifiers: tuple[Statement, ...]  # what stands beside it, such as `0 ≤ p < P`
-    block: int  # definitions of one block are neighbours, and may come in any order
     uses: frozenset[Key]
     derived: bool = False  # it stands for a derivative or is built from one
     alias: bool = False  # it is a second name for the value that its body names
     example: bool = False  # a bare number, as in "take x = 4"
+    same_as: Definition | None = None  # an earlier formula for the same value, perhaps in terms of other names
+    other_parts: tuple[Definition, ...] = ()  # neighbours that define the entries which this one leaves out
+
+    @cached_property
+    def restrictions(self) -> tuple[Statement, ...]:
+        """The qualifiers that confine it to some entries, as `j ≤ i` does and `i = 1, …, n` does not."""
+        letters = {letter for item in self.mention.indices for letter in letters_in(item)}
+        comparisons = [each for each in self.qualifiers if "in" not in each.relations and len(each.sides) < 3]
+        comparisons = [each for each in comparisons if not any(isinstance(side, Listing) for side in each.sides)]
+        return tuple(each for each in comparisons if not each.relations or letters & _letters_of(each))
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.restrictions) or not all(map(letter_of, self.mention.indices))
 
     @cached_property
     def key(self) -> Key:
         return self.mention.key
+
+
+def _letters_of(statement: Statement) -> set[str]:
+    return {letter for side in statement.sides for letter in letters_in(side)}
 
 
 @dataclass(eq=False)
@@ -87,7 +107,8 @@ class Shelf(Generic[AnyFact]):
         facts = self.all(name)
         here = bisect_right(facts, scope.position, key=lambda fact: fact.position)
         for fact in reversed(facts[max(here - MAX_LOOKBACK, 0) : here]):
-            if fact.retired is None or fact.retired > scope.position:
+            is_own = fact.position == scope.excluded
+            if not is_own and (fact.retired is None or fact.retired > scope.position):
                 yield fact
         yield from (fact for fact in facts[here : here + MAX_LOOKBACK] if fact.position <= scope.horizon)
 
@@ -112,6 +133,8 @@ class Scope:
     position: int
     horizon: int  # the last formula that is near enough to explain this one
     section: int
+    block: int
+    excluded: int | None = None  # a formula whose own facts are not seen
 
     @property
     def roles(self) -> Roles:

@@ -5,10 +5,12 @@ Whether pieces belong together depends on how the rest of the document uses them
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from derive.latex.syntax import (
+    BigOperator,
     Bracket,
     Dots,
     Node,
@@ -24,6 +26,7 @@ from derive.latex.syntax import (
 )
 from derive.meaning.ellipses import without_ellipsis
 from derive.meaning.functions import builtin_name
+from derive.meaning.survey import bound_letters
 from derive.meaning.trees import (
     DIFFERENTIAL,
     INCREMENT,
@@ -32,6 +35,7 @@ from derive.meaning.trees import (
     is_word,
     items_of,
     letter_of,
+    letters_in,
     product,
     transformed,
 )
@@ -44,6 +48,7 @@ class Spelling:
     words: tuple[str, ...]  # runs of bare letters that the document defines, longest first
     differentials: bool  # a d before a name is part of the name
     indexed: frozenset[Node]  # the names that take their subscripts in square brackets
+    called: frozenset[Node]  # and those that take them in round ones, as in I(i, j)
 
     @staticmethod
     def of(statements: Sequence[Statement]) -> Spelling:
@@ -54,7 +59,8 @@ class Spelling:
             _is_d(statement.sides[0].factors[0]) for statement in equations if isinstance(statement.sides[0], Product)
         )
         indexed = frozenset(name for statement in statements for name in _indexed_names(statement))
-        return Spelling(tuple(sorted(words, key=lambda word: (-len(word), word))), differentials, indexed)
+        longest_first = tuple(sorted(words, key=lambda word: (-len(word), word)))
+        return Spelling(longest_first, differentials, indexed, frozenset(_called_arrays(statements)))
 
     def joined(self, node: Node) -> Node:
         return transformed(transformed(node, self._joined_factors), without_ellipsis)
@@ -89,8 +95,9 @@ class Spelling:
             name, used = self._joined_start(run[1:])
             stem = _stem(name) or stem
             return _with_stem(name, replace(stem, accents=(*stem.accents, prefix))), used + 1
-        if _stem(run[0]) in self.indexed and (entry := _entry(run[0], run[1])):
-            return entry, 2
+        for names, kind in ((self.indexed, "["), (self.called, "(")):
+            if _stem(run[0]) in names and (entry := _entry(run[0], run[1], kind)):
+                return entry, 2
         return run[0], 1
 
 
@@ -145,6 +152,31 @@ def _indexed_names(statement: Statement) -> Iterator[Node]:
                     yield stem
 
 
+def _called_arrays(statements: Sequence[Statement]) -> set[Node]:
+    """The names that are only ever followed by round brackets of index arithmetic, with a summed letter among it."""
+    nodes = [node for statement in statements for node in descendants(statement)]
+    summed = {letter for node in nodes if isinstance(node, BigOperator) for letter in bound_letters(node)}
+    uses: dict[Node, list[tuple[Node, ...]]] = defaultdict(list)
+    for node in nodes:
+        if isinstance(node, Product):
+            for name, operator, bracket in zip(node.factors, node.operators, node.factors[1:], strict=False):
+                bracket = bracket.base if isinstance(bracket, Scripted) else bracket
+                if not operator and (stem := _stem(name)) and isinstance(bracket, Bracket) and bracket.kind == "(":
+                    uses[stem].append(items_of(bracket.body))
+    counting = (summed | set("ijklmn")) - set("xyz")
+
+    def counts(item: Node) -> bool:
+        is_arithmetic = all(isinstance(part, Terms | Product | Number) or letter_of(part) for part in descendants(item))
+        return is_arithmetic and bool(set(letters_in(item)) & counting)
+
+    arrays = {stem for stem, calls in uses.items() if all(items and all(map(counts, items)) for items in calls)}
+    has_sums = any(letter_of(item) in summed for stem in arrays for items in uses[stem] for item in items)
+    single = {stem for stem in arrays if all(len(items) == 1 and not letter_of(items[0]) for items in uses[stem])}
+    return (
+        {stem for stem in arrays - single if isinstance(stem, Symbol) and not builtin_name(stem)} if has_sums else set()
+    )
+
+
 def _looks_like_subscripts(bracket: Bracket) -> bool:
     """Whether the bracket holds lone letters, several items, or a letter and a number: no factor is written so."""
     items = items_of(bracket.body)
@@ -158,10 +190,10 @@ def _looks_like_subscripts(bracket: Bracket) -> bool:
     return len(items) > 1
 
 
-def _entry(name: Node, factor: Node) -> Node | None:
+def _entry(name: Node, factor: Node, kind: str) -> Node | None:
     outer = factor if isinstance(factor, Scripted) and factor.sub is None else None
     bracket = outer.base if outer else factor
-    if not isinstance(bracket, Bracket) or bracket.kind != "[" or bracket.body is None:
+    if not isinstance(bracket, Bracket) or bracket.kind != kind or bracket.body is None:
         return None
     if isinstance(bracket.body, Relation) or any(isinstance(s, Symbol) and is_word(s) for s in items_of(bracket.body)):
         return None

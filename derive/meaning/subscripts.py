@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from derive.calculus.affine import tidy
+from derive.calculus.affine import form, tidy
 from derive.calculus.bounds import within
 from derive.ir.build import ZERO, add, guard, mul, sub
 from derive.ir.nodes import Const, Expr, Guard, Ref
@@ -43,7 +43,7 @@ def position(cx: Frame, item: Node, extent: Expr, padded: bool = False) -> Expr:
     at = tidy(sub(cx.integer(item), cx.first_index(likely=int(bool(number)))))
     if at.free:
         if not padded:
-            cx.run.postponed.append(((1,), lambda guesses: guesses.sizes.fit(at, extent)))
+            cx.run.postponed.append(((1, -int(form(at).get((), 0))), lambda guesses: guesses.sizes.fit(at, extent)))
     elif isinstance(at, Const) and at.value < 0:
         raise Unclear(f"the subscript {to_latex(item)} comes before the first entry")
     elif at is not ZERO and isinstance(exists := guard("<", at, extent), Guard):

@@ -76,7 +76,8 @@ def _names_in_size(node: Node) -> Iterator[Node]:
 class Survey:
     names: list[Node] = field(default_factory=list)  # every symbol, with its scripts, outside other scripts
     heads: list[Node] = field(default_factory=list)  # the names on the left of an equation
-    forward: list[tuple[Node, Node]] = field(default_factory=list)  # head and right side, where no derivative is
+    equations: list[tuple[Node, Node]] = field(default_factory=list)  # each head with its right side
+    forward: list[tuple[Node, Node]] = field(default_factory=list)  # those of them with no derivative
     declared: list[tuple[Node, Space]] = field(default_factory=list)
     declared_sizes: list[Node] = field(default_factory=list)
     limits: list[Node] = field(default_factory=list)  # the names in upper limits
@@ -106,6 +107,7 @@ class Survey:
                 self._note_range(items_of(first), second.items[0], second.items[-1], statement)
             elif head := head_of(first):
                 self.heads.append(head)
+                self.equations.append((head, second))
                 if not has_derivative(second):
                     self.forward.append((head, second))
         if statement.relations[-1:] == ("in",) and (space := space_of(statement.sides[-1])):

@@ -8,8 +8,7 @@ from fractions import Fraction
 
 from derive.ir.build import ONE, ZERO, add, define, factors_of, sub
 from derive.ir.nodes import Array, Domain, Expr, Guard, Index, Ref, Tensor
-from derive.latex.printer import to_latex
-from derive.meaning import arrays, sums
+from derive.meaning import arrays, masks, parts
 from derive.meaning.context import Frame, Pass, Value, Variable
 from derive.meaning.losses import arbitrary_function
 from derive.meaning.names import Key, Mention, Step, step_of
@@ -17,10 +16,11 @@ from derive.meaning.problems import NeedsSteps, Problem, Unclear
 from derive.meaning.readings import Substitute
 from derive.meaning.scope import Declaration, Definition
 from derive.meaning.sizes import Firmness
-from derive.meaning.trees import letter_of, letters_in
+from derive.meaning.staleness import is_far, is_forgotten, note_use
+from derive.meaning.trees import letters_in
 
 MAX_STEPS = 24  # numbered layers or time steps
-FAR = 12  # formulas between a definition in another section and its use, beyond which it may be out of date
+MAX_FORMS = 3  # of one definition, that are tried
 
 
 def key_of(cx: Frame, mention: Mention) -> Key:
@@ -46,6 +46,9 @@ def definition_of(run: Pass, key: Key) -> Definition | None:
     definition = run.scope.definition(key)
     if definition is None or run.guesses.get("mode", ("arbitrary", key), False):
         return None
+    if is_forgotten(run, definition):
+        return None
+    definition = _form(run, key, definition)
     if definition.example and not _takes_example(run, key, definition):
         return None
     if key.step is None or definition.key.step is None or not definition.key.step.is_general:
@@ -53,11 +56,26 @@ def definition_of(run: Pass, key: Key) -> Definition | None:
     return definition if _within_window(run, key, key.step, definition) else None
 
 
+def _form(run: Pass, key: Key, definition: Definition) -> Definition:
+    """Equal formulas for a name differ in the values that they go through: f = (x + y)z has no q, but f = qz has."""
+    forms = {definition.body: definition}
+    older = definition.same_as
+    while older is not None:
+        forms.pop(older.body, None)
+        forms[older.body] = older
+        older = older.same_as
+    *later, first = forms.values()
+    choices = [first, *later[: MAX_FORMS - 1]]
+    if not later:
+        return definition
+    return choices[run.choose(("form", key), "", *(f"with {form.text}" for form in choices[1:]))]
+
+
 def _takes_example(run: Pass, key: Key, definition: Definition) -> bool:
     """A value such as η = 0.001 is put in only if the claim needs it, since "take x = 4" does not last."""
     if "values" in run.marks:
         return True
-    value = f"{run.latex(key)} = {to_latex(definition.body)}"
+    value = definition.text
     if key.name in run.roles.variables and "numeral" not in run.marks:
         return run.suppose("point", f"holds only where {value}")
     return bool(run.choose("examples", "", f"with the given values, such as {value}"))
@@ -103,7 +121,8 @@ def variable(run: Pass, key: Key) -> Variable:
 
 
 def _shaping(run: Pass, key: Key) -> Declaration | None:
-    return next((fact for fact in run.scope.declarations(key) if fact.shaped and not fact.is_function), None)
+    fact = next((fact for fact in run.scope.declarations(key) if fact.shaped and not fact.is_function), None)
+    return None if fact is None or is_forgotten(run, fact) else fact
 
 
 def steps_for(written: Step | None, wanted: Step | None) -> Mapping[str, Step]:
@@ -147,7 +166,9 @@ def _shape(run: Pass, key: Key) -> tuple[tuple[Expr, ...], bool]:
 
 def _input(run: Pass, key: Key) -> Variable:
     shape, guessed = _shape(run, key)
-    facts = [fact for fact in run.scope.declarations(key) if not fact.is_function]
+    facts = [fact for fact in run.scope.declarations(key) if not fact.is_function and not is_forgotten(run, fact)]
+    if run.side == "right":
+        run.met.new_inputs.add(run.latex(key))
     origin = facts[0].origin if facts else ""
     return Variable(Tensor(run.latex(key), shape, None, _domain(run, key, facts), origin), guessed=guessed)
 
@@ -174,18 +195,6 @@ def _domain(run: Pass, key: Key, facts: list[Declaration]) -> Domain:
 
 
 # ── Definitions ──
-
-
-def note_use(run: Pass, definition: Definition) -> None:
-    run.used[definition] = None
-    scope, name = run.scope, definition.key.name
-    if definition.section == scope.section or definition.derived:
-        return
-    rivals = [other for other in scope.facts.definitions.all(name) if other.key == definition.key]
-    generic = definition.parameters is not None and name.symbol.name in ("f", "g", "h")
-    if len({other.body for other in rivals}) > 1 or (generic and scope.position - definition.position > FAR):
-        latex = run.latex(definition.key)
-        run.doubt(f"{latex} is defined in an earlier section, and may mean something else here", f"let {latex} = …")
 
 
 def _defined(run: Pass, key: Key, definition: Definition) -> Variable:
@@ -221,38 +230,19 @@ def substituted(cx: Frame, substitute: Substitute) -> Value:
 
 def _read(cx: Frame, key: Key, definition: Definition) -> Variable:
     run, name = cx.run, cx.run.latex(key)
-    inner, indices = bind_entries(cx, definition)
-    value = inner.value(definition.body)
+    fact = _shaping(run, key)
+    value, indices = (parts.assembled if definition.is_partial else parts.entries)(cx, definition)
     if indices and arrays.is_row(value):
         value = arrays.transposed(value)
-    hidden = dict(cx.free)
     axes: list[Index] = [*indices, *(axis or cx.index("i", ONE) for axis in value.axes)]
-    if (fact := _shaping(run, key)) and not hidden:
+    if fact and not cx.free:
         axes = _as_declared(cx, name, axes, declared_shape(run, key, fact), fact.section == definition.section)
-    if Array((*hidden.values(), *axes), value.body).free:
+    axes = [*cx.free.values(), *axes]
+    if Array(tuple(axes), value.body).free:
         raise Unclear(f"the definition of {name} uses an index that it does not bind")
-    return Variable(define(name, (*hidden.values(), *axes), value.body, definition.origin), tuple(hidden))
-
-
-def bind_entries(cx: Frame, definition: Definition) -> tuple[Frame, list[Index]]:
-    """A frame in which the subscripts on the left side run, as far as the qualifiers beside it say."""
-    name = cx.run.latex(definition.key)
-    letters = [letter for item in definition.mention.indices if (letter := letter_of(item))]
-    if len(set(letters)) != len(definition.mention.indices):
-        raise Unclear(f"{name} is defined only at some of its entries")
-    stated: dict[str, sums.Range] = {}
-    for qualifier in definition.qualifiers:
-        found = sums.range_in(qualifier)
-        if found is not None:
-            stated[found.letter] = found
-        elif qualifier.relations[:1] != ("in",) and set(letters) & {
-            x for side in qualifier.sides for x in letters_in(side)
-        }:
-            raise Unclear(f"{name} is defined only where `{to_latex(qualifier)}`")
-    inner, indices, limits = sums.bind(cx, [stated.get(letter, sums.Range(letter)) for letter in letters], "entries")
-    if limits:
-        raise Unclear(f"{name} is defined only at some of its entries")
-    return inner, indices
+    body, mask = masks.split(value.body)
+    tensor = define(name, axes, body, definition.origin)
+    return Variable(tensor, tuple(cx.free), mask=None if mask is ZERO else Array(tuple(axes), mask))
 
 
 def _as_declared(cx: Frame, name: str, axes: list[Index], shape: tuple[Expr, ...], is_near: bool) -> list[Index]:
@@ -274,7 +264,7 @@ def _as_declared(cx: Frame, name: str, axes: list[Index], shape: tuple[Expr, ...
 
 def reference(value: Value) -> Ref | None:
     """The entry that the value is, padding aside."""
-    match [factor for factor in factors_of(value.body) if not isinstance(factor, Guard)]:
+    match [factor for factor in factors_of(masks.split(value.body)[0]) if not isinstance(factor, Guard)]:
         case [Ref() as found]:
             return found
     return None
@@ -284,7 +274,7 @@ def size_named(cx: Frame, key: Key) -> Expr:
     """A size, which the page may define from others, as in P = ⌊(H − R)/2⌋ + 1."""
     run = cx.run
     definition = definition_of(run, key)
-    if definition is None or key in run.open or not defines_size(run, definition):
+    if definition is None or key in run.open or not defines_size(run, definition) or is_far(run.scope, definition):
         return run.sizes.named(run.latex(key), key.name in run.roles.declared_sizes)
     run.open.append(key)
     try:

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from derive.meaning.claims import Question
 from derive.meaning.directives import Directive
 from derive.meaning.formulas import Side
+from derive.meaning.kinds import EQUALITIES
 from derive.meaning.problems import Doubt
-from derive.meaning.reader import EQUALITIES, Chain
+from derive.meaning.reader import Chain
 from derive.meaning.readings import Layout
 from derive.meaning.trees import has_derivative, is_zero
 from derive.verify.judge import Finding, judge
@@ -35,7 +36,7 @@ class Judged:
 
 
 def steps_of(chain: Chain) -> range:
-    return range(2 if chain.opening == "definition" else 1, chain.length)
+    return range(chain.steps.head + 1, chain.steps.stop)
 
 
 def errata_in(chains: list[Chain]) -> dict[tuple[int, int], Directive]:
@@ -54,7 +55,7 @@ def errata_in(chains: list[Chain]) -> dict[tuple[int, int], Directive]:
 
 def judge_chain(chain: Chain, layout: Layout, errata: dict[tuple[int, int], Directive]) -> Iterator[Judged]:
     statement = chain.formula.statement
-    head = steps_of(chain).start - 1
+    head = chain.steps.head
     previous: Judged | None = None
     for number in steps_of(chain):
         if any(mark.keyword == "skip" for mark in chain.formula.sides[number].marks):
@@ -108,8 +109,12 @@ def _judge_step(
 
 
 def _excused(chain: Chain, other: int, number: int, finding: Finding) -> Finding:
-    sides = chain.formula.statement.sides[: chain.length]
-    if is_zero(sides[0]) or (is_zero(sides[-1]) and len(sides) > 2) or (chain.opening == "equation" and other == 0):
+    sides = chain.formula.statement.sides[: chain.steps.stop]
+    if (
+        is_zero(sides[0])
+        or (is_zero(sides[-1]) and len(sides) > 2)
+        or (chain.steps.opening == "equation" and other == 0)
+    ):
         return _softened(finding, "equation", "it is not true for all values, so it is taken for an equation to solve")
     if any(side.is_loose for side in chain.formula.sides[other + 1 : number + 1]):
         return _softened(finding, "undefined", "it is not certain which formula this one continues")

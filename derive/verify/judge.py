@@ -12,6 +12,7 @@ from itertools import product
 
 from derive.calculus.prove import Proof, prove
 from derive.ir.statements import Claim
+from derive.latex.syntax import Matrix, Number, descendants
 from derive.meaning.claims import Interpretation, Question, interpret, start_pass
 from derive.meaning.context import Guesses
 from derive.meaning.names import Step, step_of
@@ -149,6 +150,8 @@ def _doubts_about_numbers(question: Question, finding: Finding) -> Iterator[Doub
     marks, example = finding.interpretation.marks, finding.evidence
     if is_zero(question.right):
         yield Doubt("it is not zero everywhere, so it is taken for an equation to solve")
+    if all(isinstance(part, Number | Matrix) for side in (question.left, question.right) for part in descendants(side)):
+        yield Doubt("both sides are plain numbers, so the formula is taken for a table")
     if not isinstance(example, Counterexample):
         return
     if "numeral" in marks and example.ratio is None and (example.inputs or example.sizes):

@@ -1,0 +1,82 @@
+"""A long document reuses its letters, so an old fact may no longer be meant. Two things follow.
+
+A formula that writes out what it differentiates may be read without the old facts. And a step that fails because of
+an old definition of a letter with several meanings is not accused.
+"""
+
+from __future__ import annotations
+
+from derive.latex.syntax import Derivative, Node, descendants
+from derive.meaning.context import Pass
+from derive.meaning.declarations import head_in
+from derive.meaning.scope import Declaration, Definition, Fact, Scope
+from derive.meaning.trees import factors_of, product
+
+NEAR = 10  # formulas, within which a definition is taken to be meant
+FAR = 40  # formulas, beyond which one from another section may be forgotten
+_GENERIC_FUNCTIONS = ("f", "g", "h", "F")
+
+
+def is_self_contained(scope: Scope, left: Node) -> bool:
+    """Whether the left side is an expression, or the derivative of one, and not a name whose meaning lies elsewhere."""
+    first, *rest = factors_of(left)
+    if isinstance(first, Derivative):
+        left = first.of if first.of is not None else product(rest) if rest else first
+    elif any(isinstance(node, Derivative) and node.of and head_in(scope.roles, node.of) for node in descendants(left)):
+        return False
+    head = head_in(scope.roles, left)
+    if head is None or head.mention.power is not None or head.mention.transposed:
+        return True
+    definition = scope.definition(head.mention.key)
+    return definition is not None and definition.parameters is not None and definition.section == scope.section
+
+
+def is_far(scope: Scope, fact: Fact) -> bool:
+    return fact.section != scope.section and scope.position - fact.position > FAR
+
+
+def is_forgotten(run: Pass, fact: Definition | Declaration) -> bool:
+    scope = run.scope
+    if "values" in run.marks or fact.position > scope.position or scope.position - fact.position <= NEAR:
+        return False
+    if isinstance(fact, Definition) and fact.parameters is not None and fact.section == scope.section:
+        return False
+    is_optional = "self-contained" in run.marks and (isinstance(fact, Definition) or fact.section != scope.section)
+    if is_optional or (fact.section != scope.section and _has_rivals(scope, fact)):
+        return bool(run.choose("forget", "", "what earlier parts of the document say about its letters is left aside"))
+    return False
+
+
+def _has_rivals(scope: Scope, fact: Definition | Declaration) -> bool:
+    """Whether the document gives the name another meaning anywhere."""
+    key = fact.mention.key
+    if isinstance(fact, Declaration):
+        declarations = scope.facts.declarations.all(key.name)
+        return any(
+            other.shaped and other.space.shape != fact.space.shape for other in declarations if other.mention.key == key
+        )
+    meanings = (other for other in scope.facts.definitions.all(key.name) if other.key == key and not other.example)
+    return len({_original(other).body for other in meanings if not other.other_parts}) > 1
+
+
+def _original(definition: Definition) -> Definition:
+    while definition.same_as is not None:
+        definition = definition.same_as
+    return definition
+
+
+def note_use(run: Pass, definition: Definition) -> None:
+    run.used[definition] = None
+    scope, name = run.scope, run.latex(definition.key)
+    latest = scope.definition(definition.key) or definition
+    distance = scope.position - latest.position
+    is_elsewhere = latest.section != scope.section
+    is_generic = definition.key.name.symbol.name in _GENERIC_FUNCTIONS and definition.parameters is not None
+    if definition.derived or definition.example:
+        return
+    if distance < -NEAR // 2 or (distance < 0 and _has_rivals(scope, definition)):
+        run.doubt(f"{name} is defined only further on, and may mean something else here", f"let {name} = …")
+    elif ((is_elsewhere or distance > 2 * NEAR) and _has_rivals(scope, definition)) or (
+        is_generic and distance > NEAR * (1 if is_elsewhere else 2)
+    ):
+        run.doubt(f"{name} is defined further up, and may mean something else here", f"let {name} = …")
