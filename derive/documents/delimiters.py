@@ -11,7 +11,7 @@ from derive.documents.scanner import ATOM, BLANK_LINE, Reader, Rule, as_prose, h
 
 ENVIRONMENT = (
     r"(?:equation|align|alignat|flalign|gather|multline|eqnarray|IEEEeqnarray|displaymath|math|dmath"
-    r"|aligned|alignedat|gathered|split|array)\*?"
+    r"|empheq|aligned|alignedat|gathered|split|array)\*?"
 )
 TEXT_ARGUMENT = r"\\(?:text[a-z]{0,6}|[mh]box)[ ]?\{[^{}]*\}"
 ESCAPED_SIGN = Rule(as_prose, r"\\(?=[\\$%`])", ".")
@@ -62,7 +62,7 @@ def formulas(
     return (
         Rule(inline, r"\$\$", up_to(r"\$\$|\n", atom), r"\$\$", accept=_in_a_sentence),
         Rule(display, r"\$\$", up_to(rf"\$\$|{barrier}", atom), r"\$\$", accept=_closes_display),
-        Rule(inline, r"\$(?!\$)", up_to(rf"\$|{in_paragraph}", inline_atom), r"\$", accept=_is_not_money),
+        Rule(inline, r"\$(?!\$)(?:latex[ ])?", up_to(rf"\$|{in_paragraph}", inline_atom), r"\$", accept=_is_not_money),
         Rule(inline, r"\\\(", up_to(rf"\\\(|\$|{in_paragraph}", inline_atom), r"\\\)"),
         Rule(display, r"\\\[", up_to(rf"\\\[|\$|{barrier}", inline_atom), r"\\\]"),
         Rule(display, f"(?={begin})", r"\\begin" + up_to(rf"\\begin\s?\{{\1\}}|{barrier}", atom) + r"\\end\s?\{\1\}"),
@@ -118,7 +118,7 @@ def _is_not_money(match: re.Match[str]) -> bool:
 
 def equations(body: Excerpt) -> list[Excerpt]:
     """The body of a Sphinx or MyST `math` directive: options are dropped, and blank lines part its equations."""
-    body = body.replace(r"^[ \t]*:[a-z-]+:(?:[ \t].*)?$", "")
+    body = body.replace(r"^[ \t]*:[a-z-]+:(?:[ \t].*)?$|\A\s*---\n(?:.*\n){1,9}?[ \t]*---$", "")
     if "\\begin" in body.text:
         return [body]
     return [body.cut(*part.span()) for part in re.finditer(r"\S(?:[^\n]|\n(?![ \t]*\n))*+", body.text)]

@@ -21,6 +21,9 @@ _COMMAND = (
 )
 _NAME = r"\\(?:text[a-z]{0,6}|mathrm|mathtt|mathit|operatorname|mbox)\{[^{}]*\}"  # `\_` in one is an underscore
 
+# Prettier takes two underscores for emphasis, and rewrites `\sum_{i=1}^n w_{ij}` as `\sum*{i=1}^n w*{ij}`.
+_FORMATTED_SUBSCRIPT = r"(?<=[a-zA-Z}])\*(?=\{[a-zA-Z][a-zA-Z\d,=+-]{0,7}\})"
+
 
 def unescape(body: Excerpt) -> Excerpt:
     body = without_entities(body)
@@ -33,7 +36,10 @@ def unescape(body: Excerpt) -> Excerpt:
     body = body.replace(rf"{_DOUBLED}(?={'|'.join(escaped)})", "\\")
     body = body.replace(rf"(\\{_SIZE}[ ]?)\\\\(?=[{{}}|])", lambda match: match[1] + "\\")
     body = body.replace(r"(?<!\\)(?:\\{4}|\\{3}(?=\s|\Z))", "\\\\")
-    return body.replace(rf"{_NAME}|\\\\|\\([_*^])", lambda match: match[1] or match[0])
+    body = body.replace(_FORMATTED_SUBSCRIPT, "_")
+    if wrapped := re.fullmatch(r"\s*\\[(\[]((?:(?!\\[(\[]).)*)\\[)\]]\s*", body.text, re.DOTALL):  # delimited twice
+        body = body.cut(*wrapped.span(1))
+    return body.replace(rf"{_NAME}|\\\\|\\([_*^+=<\[\]()-])", lambda match: match[1] or match[0])
 
 
 def escape(tex: str, surroundings: str) -> str:

@@ -13,6 +13,7 @@ from derive.documents.scanner import Heading, Piece, Reader, Rule, as_tex, hidde
 
 _ATTRIBUTES = r"(?:\s[^<>]*)?"
 _BLOCK = r"(?i:p|div|li|ul|ol|dd|dt|table|blockquote|section|figure|h[1-6])"
+_UNDELIMITED = r"(?!\s*(?:\\[(\[]|\$))"
 _CODE = r"(?i:pre|code|style|textarea|kbd|samp|tt)"
 
 
@@ -22,8 +23,9 @@ def without_entities(body: Excerpt) -> Excerpt:
 
 
 def _formula(kind: SpanKind) -> Reader:
-    tags = rf"</?(?:br|span|em|strong){_ATTRIBUTES}/?>"
-    return as_tex(kind, lambda body: without_entities(body.replace(tags, " ")))
+    """Emphasis in a formula was `_` or `*` until Markdown ate it. Which is not known, so it is left unreadable."""
+    tags = rf"</?(?:br|span){_ATTRIBUTES}/?>"
+    return as_tex(kind, lambda body: without_entities(body.replace(tags, " ").replace("</?(?:em|strong)>", "�")))
 
 
 def _script(kind: SpanKind) -> Reader:
@@ -46,6 +48,8 @@ EMBEDDED = (
     *COMMENTS,
     Rule(_script("display"), r"<script\s[^<>]*math/tex;\s*mode=display[^<>]*>", up_to("<script", "."), "</script>"),
     Rule(_script("inline"), r"<script\s[^<>]*math/tex[^<>]*>", up_to("<script", "."), "</script>"),
+    Rule(_formula("display"), r"<d-math\s+block[^<>]*>", up_to("<d-math", "."), "</d-math>"),
+    Rule(_formula("inline"), "<d-math>", up_to("<d-math", "."), "</d-math>"),
     Rule(configured_macros, rf"<script{_ATTRIBUTES}>", ".*?", r"</script>|\Z"),
     Rule(hidden, rf"<({_CODE}){_ATTRIBUTES}>", r"(?:[^<]++|<(?!/?\1\b))*+", r"</\1>"),
     Rule(_stands_for("\n\n", Heading()), rf"<[hH][1-6]{_ATTRIBUTES}>"),
@@ -53,8 +57,8 @@ EMBEDDED = (
 _RULES = (
     *EMBEDDED,
     Rule(_formula("inline"), r"<annotation\s[^<>]*x-tex[^<>]*>", "[^<]*", "</annotation>"),
-    Rule(_formula("inline"), r'<span class="math inline">(?!\s*(?:\\\(|\$))', "[^<]*", "</span>"),
-    Rule(_formula("display"), r'<span class="math display">(?!\s*(?:\\\[|\$))', "[^<]*", "</span>"),
+    Rule(_formula("inline"), rf'<span class="math(?: inline)?">{_UNDELIMITED}', "[^<]*", "</span>"),
+    Rule(_formula("display"), rf'<(?:span|div) class="math(?: display)?">{_UNDELIMITED}', "[^<]*", "</(?:span|div)>"),
     Rule(_stands_for("\n\n"), rf"</?{_BLOCK}{_ATTRIBUTES}>\s*"),
     Rule(_stands_for("|"), rf"<t[dh]{_ATTRIBUTES}>\s*|</t[dh]>\s*(?=</tr>)"),
     Rule(_stands_for("\n"), rf"<(?:br|/tr){_ATTRIBUTES}/?>\s*"),

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from markdown_it import MarkdownIt
 
-from derive.documents.delimiters import ESCAPED_SIGN, definitions, equations, formulas, text_before
+from derive.documents.delimiters import ENVIRONMENT, ESCAPED_SIGN, definitions, equations, formulas, text_before
 from derive.documents.escaping import unescape
 from derive.documents.excerpt import Excerpt
 from derive.documents.html import EMBEDDED
@@ -20,7 +20,7 @@ MAX_FENCE_DEPTH = 20
 MAX_LINES = 100_000
 
 _BLOCK_PARSER = MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference", "lheading"])
-_MATH_FENCE = re.compile(r"(?:math|katex|\{math\})(?:\s|$)")
+_MATH_FENCE = re.compile(r"(?:math|katex|mathjax|\{\.?math\})(?:\s|$)", re.IGNORECASE)
 _PROSE_FENCE = re.compile(
     r"""ad-\w+|\{(?:admonition|attention|caution|danger|error|hint|important|note|seealso|tip|warning
     |aside|card|container|div|dropdown|epigraph|figure|grid[\w-]*|list-table|margin|sidebar|tab|tabs|tab-set|tab-item
@@ -30,7 +30,9 @@ _PROSE_FENCE = re.compile(
 )
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w\"'#-]+[ ]?[:= ]).*?\n(?:\1|\.\.\.)[ \t]*$", re.S | re.M)
 _ADMONITION_OR_FOOTNOTE = re.compile(r"""^([ ]*+)(?:!!!|\?\?\?\+?|===(?= ["'])|\[\^[\w-]+\]:)[ ]+""", re.M)
-_DOUBLED_BRACKET = r"\\\\\[(?!-?[\d.]+[a-z]{2}\])"  # `\\[2pt]` is a row break
+_DOUBLED_BRACKET = r"\\{2,3}\[(?!-?[\d.]+[a-z]{2}\])"  # `\\[2pt]` is a row break
+_TAG = "mathjax|math|katex|latex|equation"
+_SHORTCODE = rf"\{{\{{[<%]\s*({_TAG})\b[^<>%{{}}]*[>%]\}}\}}"  # Hugo's; delimiters inside one are found as usual
 _BARRIER = r"\n[ \t>]*(?:```|~~~|#{1,6}[ ])"
 
 
@@ -45,7 +47,8 @@ def _unquoted(body: Excerpt) -> Excerpt:
 
 
 def _cleaned(body: Excerpt) -> Excerpt:
-    body = _unquoted(body).replace(r"<!--(?:(?!<!--)[\s\S])*?-->|<br ?/?>", "")
+    body = _unquoted(body).replace(r"<!--(?:(?!<!--)[\s\S])*?-->|<br ?/?>|\{%-? ?(?:end)?raw ?-?%\}", "")
+    body = body.replace(r"\A`|`\Z", "")
     # In a table, `\|` is an escaped bar. A pair of them is still a norm.
     if body.text.count(r"\|") % 2 and "|" in text_before(body.source.text, body.offsets[0]):
         body = body.replace(r"\\\|", "|")
@@ -71,13 +74,19 @@ _RULES = (
     Rule(hidden, r"(?<!`)(`{1,6})(?!`)", up_to(BLANK_LINE, "."), r"(?<!`)\1(?!`)"),
     Rule(hidden, r"\{%-?\s*(highlight|comment|codeblock)\b", ".*?", r"\{%-?\s*end\1\s*-?%\}|\Z"),
     Rule(hidden, r"\{\{<\s*highlight\b", ".*?", r"\{\{<\s*/\s*highlight\s*>\}\}|\Z"),
-    Rule(as_tex("display"), r"\{%\s*(math|katex|latex)\b[^%{}]*%\}", up_to(r"\{%", "."), r"\{%\s*end\1\s*%\}"),
+    Rule(as_tex("display"), rf"\{{%\s*({_TAG})\b[^%{{}}]*%\}}", up_to(r"\{%", "."), r"\{%\s*end\1\s*%\}"),
+    Rule(as_tex("display"), _SHORTCODE, up_to(r"\{\{[<%]|\$|\\[(\[]", "."), r"\{\{[<%]\s*/\s*\1\s*[>%]\}\}"),
     Rule(as_tex("inline"), r"\{%\s*m\s*%\}", up_to(r"\{%", "."), r"\{%\s*em\s*%\}"),
     Rule(hidden, r"https?://[^\s()<>|`\\\x7f-\U0010ffff]+|<(?:img|a|iframe)\s[^<>]*=[^<>]*>"),
     *EMBEDDED,
     # Where Markdown eats one backslash, the delimiters have two, and kramdown's `\$$` keeps a formula inline.
-    Rule(_formula("inline"), r"\\\\\(", up_to(rf"\\\\\(|{BLANK_LINE}", "."), r"\\\\\)"),
-    Rule(_formula("display"), _DOUBLED_BRACKET, up_to(f"{_DOUBLED_BRACKET}|{_BARRIER}", "."), r"\\\\\]"),
+    Rule(_formula("inline"), r"\\{2,3}\(", up_to(rf"\\\\\(|{BLANK_LINE}", "."), r"\\{2,3}\)"),
+    Rule(_formula("display"), _DOUBLED_BRACKET, up_to(f"{_DOUBLED_BRACKET}|{_BARRIER}", "."), r"\\{2,3}\]"),
+    Rule(
+        _formula("display"),
+        rf"(?=\\\\begin\{{({ENVIRONMENT})\}})",
+        r"\\\\begin" + up_to(rf"\\begin\{{\1\}}|{_BARRIER}", ".") + r"\\\\end\{\1\}",
+    ),
     Rule(_formula("inline"), r"\\\$\\?\$", up_to(rf"\$|{BLANK_LINE}"), r"\$\$"),
     *formulas(_formula, _BARRIER),
     *_DEFINITIONS,

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from derive.documents.delimiters import definitions, equations
+from derive.documents.delimiters import definitions, equations, formulas
 from derive.documents.excerpt import Excerpt
 from derive.documents.mathjax import configured_macros
 from derive.documents.model import Source
 from derive.documents.scanner import BLANK_LINE, Piece, Rule, Tex, as_prose, as_tex, heading, hidden, scan, up_to
+
+MAX_ROLES = 10
 
 _MARKUP = r"^([ \t]*+)(?:[-*][ ]+|\d+\.[ ]+)?\.\.[ \t]+"
 _INDENTED = r"[^\n]*+(?:(?:\n[ \t]*+(?=\n))*+\n\1[ \t]+[^\n]*+)*+"  # the rest of a line, and all that is indented more
@@ -20,9 +23,17 @@ def _math_directive(body: Excerpt) -> Iterator[Piece]:
     return (Tex("display", equation) for equation in equations(body))
 
 
+def _raw_tex(body: Excerpt) -> Iterator[Piece]:
+    """TeX as in a file of its own. Pandoc writes a notebook's bare environments so."""
+    for piece in scan(replace(body.source, text=body.text), (*formulas(as_tex), *definitions(as_tex("macros")))):
+        if isinstance(piece, Tex):
+            yield Tex(piece.kind, body.cut(piece.excerpt.offsets[0], piece.excerpt.offsets[-1]))
+
+
 _RULES = (
     Rule(as_tex("directive"), rf"{_MARKUP}derive[ ]?::?", _INDENTED),
     Rule(_math_directive, rf"{_MARKUP}math[ ]?::", _INDENTED),
+    Rule(_raw_tex, rf"{_MARKUP}raw::[ ]+latex", _INDENTED),
     Rule(configured_macros, rf"{_MARKUP}raw::[ ]+html", _INDENTED),
     Rule(hidden, rf"{_MARKUP}(?:{_CODE})::", _INDENTED),
     Rule(as_prose, _MARKUP, r"[\w:-]+[ ]?::|\[[^\]\n]{1,40}\]|_"),  # other directives and footnotes hold prose
@@ -32,6 +43,7 @@ _RULES = (
     Rule(hidden, "``", up_to(BLANK_LINE, "."), "``"),
     Rule(as_tex("inline"), ":math:`", "[^`]+", "`"),
     Rule(as_tex("inline"), "`", "[^`]+", "`:math:"),
+    Rule(_raw_tex, ":(?:raw-latex|nbsphinx-math):`", "[^`]+", "`"),
     *definitions(as_tex("macros")),
 )
 _DEFAULT_ROLE = (
@@ -43,4 +55,6 @@ _DEFAULT_ROLE = (
 
 def pieces(source: Source) -> Iterator[Piece]:
     backticks_are_math = re.search(r"(?m)^\.\. default-role:: math", source.text)
-    return scan(source, (*_RULES, *_DEFAULT_ROLE) if backticks_are_math else _RULES)
+    own_roles = re.findall(r"(?m)^\.\. role:: ([a-zA-Z-]+)\(math\)", source.text)[:MAX_ROLES]
+    roles = (Rule(as_tex("inline"), f":{role}:`", "[^`]+", "`") for role in own_roles)
+    return scan(source, (*roles, *_RULES, *(_DEFAULT_ROLE if backticks_are_math else ())))

@@ -5,19 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from derive.documents.delimiters import ENVIRONMENT, ESCAPED_SIGN, GROUP, definitions, formulas
+from derive.documents.delimiters import ESCAPED_SIGN, GROUP, definitions, formulas
 from derive.documents.excerpt import Excerpt
 from derive.documents.model import Source, SpanKind
 from derive.documents.scanner import Include, Piece, Reader, Rule, Tex, as_tex, heading, hidden, scan, up_to
+from derive.documents.shorthands import shorthands
 
 _ATOM = r"\\.|%[^\n]*+|[^\\%]"  # a delimiter in a comment closes nothing
 _COMMENT = r"\\.|(%[^\n]*\n?[ \t]*)"
 _DIRECTIVE = r"%+[ \t]*derive[ \t]*:"
-_VERBATIM = r"(?:[vV]erbatim|lstlisting|minted|comment|alltt|filecontents|tikzpicture|pycode|python)\*?"
+_VERBATIM = r"(?:[vV]erbatim|lstlisting|minted|comment|alltt|filecontents|tikzpicture|pycode|python|Sinput|Soutput)\*?"
 _SECTION = r"\\(?:part|chapter|(?:sub){0,2}section)(?![a-zA-Z])|\\begin\{(?:frame|vbframe|slide)\}"
-_SHORTHAND = re.compile(
-    rf"\\(?:(?:re)?newcommand|def)\*?[ ]?\{{?(\\[a-zA-Z]+)\}}?[ ]?\{{[ ]?\\(begin|end)\{{{ENVIRONMENT}\}}[ ]?\}}"
-)
 
 
 def _without_comments(kind: SpanKind) -> Reader:
@@ -61,15 +59,4 @@ _RULES = (
 
 
 def pieces(source: Source) -> Iterator[Piece]:
-    return scan(source, (*_shorthand_rules(source.text), *_RULES))
-
-
-def _shorthand_rules(text: str) -> tuple[Rule, ...]:
-    r"""Papers often open and close their equations with macros of their own, such as `\be` and `\ee`."""
-    names: dict[str, dict[str, None]] = {"begin": {}, "end": {}}
-    for name, side in _SHORTHAND.findall(text)[:40]:
-        names[side][re.escape(name) + "(?![a-zA-Z])"] = None
-    if not all(names.values()):
-        return ()
-    opening, closing = "|".join(names["begin"]), "|".join([*names["end"], rf"\\end\{{{ENVIRONMENT}\}}"])
-    return (Rule(_without_comments("display"), opening, up_to(opening, _ATOM), closing),)
+    return scan(source, (*shorthands(source.text, _without_comments("display"), _ATOM), *_RULES))

@@ -22,6 +22,8 @@ def match_brackets(atoms: Sequence[Atom]) -> list[Atom]:
             _close(matched, openings, atom)
         else:
             matched.append(atom)
+    if openings and matched[openings[-1]].text == "{":  # `\Bigg\{` before cases needs no partner
+        _close(matched, openings, Atom("close", _NOTHING, matched[-1].end, matched[-1].end))
     return _match_bars(matched)
 
 

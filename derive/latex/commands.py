@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from derive.latex import vocabulary
-from derive.latex.atoms import INFIXES, SCRIPTS, Atom, Kind, flatten, has_relation, unwrap, visible
+from derive.latex.atoms import INFIXES, SCRIPTS, Atom, Kind, flatten, has_relation, split, unwrap, visible
 from derive.latex.brackets import match_brackets
-from derive.latex.prose import text_atoms
+from derive.latex.prose import is_name, text_atoms
 from derive.latex.syntax import Font
 from derive.latex.tokens import MAX_DEPTH, ROW_BREAK, Stream, Token, UnreadableError
 from derive.latex.words import join_atoms
@@ -28,6 +28,7 @@ _PLAIN = {
     **_table("dots", dict.fromkeys(vocabulary.DOTS, "")),
     **_table("big", vocabulary.BIG_OPERATORS),
     **_table("'", {"'": "'", r"\prime": "'"}),
+    **_table("letter", {r"\_": "_"}),
     **_table("sign", {"+": "+", "-": "-"}),
     **_table("operator", vocabulary.OPERATORS),
     **_table("relation", vocabulary.RELATIONS),
@@ -45,6 +46,7 @@ _PLAIN = {
 }
 _LENGTH = re.compile(r"(\d*\.?\d{1,9})([a-z]+)")
 _POINTS = {"em": 10.0, "ex": 4.3, "mm": 2.8, "cm": 28.5, "in": 72.3}
+_REMARKS = ("text", "word", "bracket")  # above or below a letter, anything else is an accent
 _NEGATIONS = {"=": "!=", "in": "notin"}
 
 
@@ -107,7 +109,7 @@ class _Reader:
         text = token.text
         if text in _PLAIN or (text.isalpha() and text.isascii()):
             kind, meaning = _PLAIN.get(text, ("letter", text))
-            font = "" if meaning in (r"\partial", r"\nabla", r"\top") else style.font
+            font = style.font if _takes_font(meaning, style.font) else ""
             return [Atom(kind, meaning, token.start, token.end, (), font, (), token.spaced, style.upright)]
         if text in vocabulary.IGNORED:
             return []
@@ -131,6 +133,8 @@ class _Reader:
             return self.made(token, "text", f" {token.text} ")
         if not (token.text[0] == "\\" and token.text[1:].isalpha()):
             return self.made(token, "error", f"`{token.text}` is not understood here")
+        if vocabulary.BOLD_MACRO.fullmatch(token.text) and self.at_lone_letter():
+            return self.styled(token._replace(text=r"\mathbf"), style)
         if self.stream.peek() != "{":
             return [Atom("word", token.text, token.start, token.end, font=style.font)]
         arguments = []
@@ -139,6 +143,12 @@ class _Reader:
         if not any(arguments):
             return self.made(token, "word", token.text)
         return self.made(token, "error", f"the command `{token.text}` is not defined", *arguments)
+
+    def at_lone_letter(self) -> bool:
+        r"""Braces are required: without them, `\Wmat x` and `\vb c` are products."""
+        start = int(self.stream.peek() == "*")
+        brace, letter, after = (self.stream.peek(start + ahead) for ahead in range(3))
+        return brace == "{" and (letter.isalnum() or letter in vocabulary.LETTERS) and after in ("}", "_", "^")
 
     def group(self, token: Token, style: _Style) -> list[Atom]:
         restyled = self.stream.peek() in vocabulary.STYLE_SWITCHES
@@ -161,6 +171,8 @@ class _Reader:
         inner = _Style(upright=style.upright, in_script=True)
         if self.stream.peek() in ("", "}", "&", ROW_BREAK):
             return self.made(token, "error", f"nothing follows `{kind}`")
+        if len(token.text) == 1 and self.stream.at_long_number():
+            return self.made(token, "error", f"TeX sets only the first digit after `{kind}` as a script; add braces")
         atoms = self.argument(inner)
         while len(token.text) > 1 and self.stream.accept(token.text):
             atoms += self.argument(inner)
@@ -174,19 +186,25 @@ class _Reader:
         return self.made(token, "root", "", self.part(style), *degree)
 
     def derivative(self, token: Token, style: _Style) -> list[Atom]:
-        r"""The physics package's `\pdv{x}`, `\pdv{f}{x}`, `\pdv[2]{f}{x}` and `\pdv{f}{x}{y}`."""
+        r"""The physics package's `\pdv{x}`, `\pdv{f}{x}`, `\pdv[2]{f}{x}` and `\pdv{f}{x}{y}`, and their kin."""
         self.stream.accept("*")
         order = self.finish(self.until("]", style), style) if self.stream.accept("[") else []
         arguments = [self.part(style)]
         while self.stream.peek() == "{" and len(arguments) < 3:
             arguments.append(self.part(style))
-        of, variables = (arguments[0], arguments[1:]) if len(arguments) > 1 else ([], arguments)
+        of, *variables = arguments if len(arguments) > 1 else ([], *arguments)
+        variables = [variable for listed in variables for variable in split(listed, "separator")]
         if len(variables) == 2:
             order = self.made(token, "number", "2")
         partial = self.made(token, "letter", r"\partial")
         power = self.made(token, "^", "", order) if order else []
         below = [atom for variable in variables for atom in (*partial, *variable)]
         return self.made(token, "fraction", "", partial + power + of, below)
+
+    def differential(self, token: Token, style: _Style) -> list[Atom]:
+        if self.stream.at_two_groups():
+            return self.derivative(token, style)
+        return [Atom("letter", vocabulary.DIFFERENTIALS[token.text], token.start, token.end, sealed=True)]
 
     def styled(self, token: Token, style: _Style) -> list[Atom]:
         self.stream.accept("*")
@@ -247,6 +265,10 @@ class _Reader:
             self.stream.argument()
         return self.contents(token, self.argument(style), style)
 
+    def overlaid(self, token: Token, style: _Style) -> list[Atom]:
+        self.stream.option("<>")
+        return self.contents(token, self.argument(style), style) if self.stream.peek() == "{" else []
+
     def braced(self, token: Token, style: _Style) -> list[Atom]:
         atoms = self.argument(style)
         if self.stream.accept("_" if "under" in token.text else "^"):
@@ -263,12 +285,7 @@ class _Reader:
             atoms += self.made(token, "_" if token.text == r"\underset" else "^", "", remark)
         elif len(atoms) == 1 and atoms[0].matches("relation", "="):
             return self.made(token, "relation", _remarked_equality(remark))
-        elif (
-            len(atoms) == 1
-            and atoms[0].kind == "letter"
-            and len(remark) == 1
-            and remark[0].kind not in ("text", "word")
-        ):
+        elif len(atoms) == len(remark) == 1 and atoms[0].kind == "letter" and remark[0].kind not in _REMARKS:
             return self.made(token, "error", f"the accent that `{token.text}` makes is not understood")
         return self.contents(token, atoms, style)
 
@@ -312,6 +329,13 @@ def _restyle(style: _Style, command: str) -> _Style:
     return style._replace(font=font or style.font, upright=upright)
 
 
+def _takes_font(letter: str, font: Font) -> bool:
+    r"""Calligraphy has only capitals, so `\mathcal{L(x)}` leaves its x alone. `\mathcal{l}` is meant as ℓ."""
+    if font == "cal":
+        return letter.isupper() or letter == "l"
+    return letter not in (r"\partial", r"\nabla", r"\top")
+
+
 def _mark_constant(atoms: list[Atom]) -> list[Atom]:
     """A lone 0 or 1 in a font of its own names a vector or an indicator."""
     if atoms and atoms[0].matches("number", "0", "1") and atoms[0].font and all(a.kind in SCRIPTS for a in atoms[1:]):
@@ -322,7 +346,7 @@ def _mark_constant(atoms: list[Atom]) -> list[Atom]:
 def _operator_name(atoms: list[Atom]) -> str:
     letters = [atom for atom in atoms if atom.kind != "space"]
     name = "".join(atom.text for atom in letters)
-    return name if len(name) > 1 and name.isalnum() and name[0].isalpha() else ""
+    return name if len(name) > 1 and is_name(name) else ""
 
 
 def _is_square(atom: Atom) -> bool:
@@ -356,7 +380,9 @@ _COMMANDS: dict[str, Callable[[_Reader, Token, _Style], list[Atom]]] = {
     r"\not": _Reader.negated,
     r"\substack": _Reader.stack,
     **dict.fromkeys(("^", "_", r"\unicodesuper", r"\unicodesub"), _Reader.script),
-    **dict.fromkeys((r"\pdv", r"\dv", r"\odv"), _Reader.derivative),
+    **dict.fromkeys(vocabulary.DERIVATIVES, _Reader.derivative),
+    **dict.fromkeys(vocabulary.DIFFERENTIALS, _Reader.differential),
+    **dict.fromkeys(vocabulary.OVERLAYS, _Reader.overlaid),
     **dict.fromkeys((r"\overset", r"\underset", r"\stackrel"), _Reader.stacked),
     **dict.fromkeys((r"\xrightarrow", r"\xleftarrow", r"\xlongequal"), _Reader.labelled_arrow),
     **dict.fromkeys((r"\intertext", r"\shortintertext"), _Reader.interjection),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from derive.latex.atoms import OPERANDS, Atom, Extent, flatten, visible
-from derive.latex.syntax import Bracket, Derivative, Node, Number, Product, Scripted, Symbol
+from derive.latex.syntax import Bracket, Derivative, Node, Number, Product, Quotient, Scripted, Symbol
 from derive.latex.tokens import UnreadableError
 
 MAX_ORDER = 9
@@ -25,7 +25,32 @@ def mentions_derivative(atoms: Sequence[Atom]) -> bool:
     )
 
 
-def from_fraction(above: list[Atom], below: list[Atom], parse: Parse, where: Extent) -> Derivative | None:
+def from_fraction(above: list[Atom], below: list[Atom], parse: Parse, where: Extent) -> Node | None:
+    r"""A derivative, which may have factors before its marks, as in `\frac{-\partial L}{n \partial x}`."""
+    (scale, above), (divisor, below) = _before_mark(above, below), _before_mark(below, above)
+    derivative = _unscaled(above, below, parse, where)
+    if derivative is None or not (scale or divisor):
+        return derivative
+    if not derivative.of:
+        raise UnreadableError("a factor stands inside the operator of a derivative")
+    one = Atom("number", "1", where["start"], where["start"])
+    factor = parse([*scale, one] if all(atom.kind == "sign" for atom in scale) else scale)
+    factor = Quotient(factor, parse(divisor), **where) if divisor else Bracket("group", factor, **where)
+    return Bracket("group", Product((factor, derivative), ("cdot",), **where), **where)
+
+
+def _before_mark(atoms: list[Atom], other: list[Atom]) -> tuple[list[Atom], list[Atom]]:
+    r"""One side of a fraction, cut before its `\partial`, if each side is one term with one `\partial`."""
+    marks = [[place for place, atom in enumerate(side) if atom.matches("letter", _PARTIAL)] for side in (atoms, other)]
+    if any(len(places) != 1 for places in marks) or any(atom.kind == "sign" for atom in atoms[1:]):
+        return [], atoms
+    factors, rest = atoms[: marks[0][0]], atoms[marks[0][0] :]
+    return (factors[:-1] if factors and factors[-1].matches("operator", "cdot", "times", "*") else factors), rest
+
+
+def _unscaled(above: list[Atom], below: list[Atom], parse: Parse, where: Extent) -> Derivative | None:
+    if all(len(side) == 2 and side[0].matches("letter", _PARTIAL) and side[1].kind == "_" for side in (above, below)):
+        return Derivative(parse(above[1].parts[0]), (parse(below[1].parts[0]),), **where)
     if _starts_with_delta(above) and _starts_with_delta(below):
         return Derivative(parse(above[1:]), (parse(below[1:]),), **where)
     if not above or not below or not _is_derivative(above, below):

@@ -164,6 +164,9 @@ class _Parser:
 
     def factor(self) -> Node:
         start, depth = self.position, self.depth
+        if _is_transpose(self.peek()) and self.peek(1).kind in OPERANDS:  # ᵗW, as it is written in France and Japan
+            mark = self.take()
+            return Scripted(self.factor(), sup=Symbol(r"\top", **extent(mark, mark)), **self.since(start))
         node = self.primary()
         while self.peek().kind in SCRIPTS:
             node = replace(self.scripted(node), **self.since(start))
@@ -217,7 +220,7 @@ class _Parser:
         return derivative or Quotient(self.inner(above), self.inner(below), **where)
 
     def bracket(self, atom: Atom, where: Extent) -> Node:
-        contents = visible(atom.parts[0])
+        contents = visible(grids.spaced_entries(atom.parts[0]) if atom.text == "[" else atom.parts[0])
         body = self.inner(contents, self.in_script) if contents else None
         if atom.text == "group" and body and not isinstance(body, Terms | Product | Listing | Relation):
             return replace(body, **where)
@@ -251,6 +254,10 @@ def _product(factors: list[Node], operators: list[str], where: Extent) -> Node:
     if "/" in operators:
         factors, operators = derivatives.from_slashes(factors, operators)
     return Product(tuple(factors), tuple(operators), **where) if operators else factors[0]
+
+
+def _is_transpose(atom: Atom) -> bool:
+    return atom.kind == "^" and [mark.text for mark in visible(atom.parts[0])] in (["t"], ["T"], [r"\top"])
 
 
 def _awaits_operand(factor: Node) -> bool:

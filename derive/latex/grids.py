@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from derive.latex import vocabulary
-from derive.latex.atoms import INFIXES, LAYOUT, Atom, extent, has_relation, split, visible
+from derive.latex.atoms import INFIXES, LAYOUT, OPERAND_ENDS, OPERANDS, Atom, extent, has_relation, split, visible
 from derive.latex.syntax import Bracket, Cases, Dots, Matrix, Node
 from derive.latex.tokens import UnreadableError
 
@@ -25,6 +25,23 @@ def read_grid(grid: Atom, parse: Parse) -> Node:
     if grid.text in ("vmatrix", "Vmatrix"):
         return Bracket("|" if grid.text == "vmatrix" else "||", matrix, **where)
     return matrix
+
+
+def spaced_entries(atoms: Sequence[Atom]) -> Sequence[Atom]:
+    r"""With commas for the spaces of a row vector such as `[a \quad b]` or `[x_1 \ \dots \ x_n]`."""
+    kinds = {atom.kind for atom in atoms}
+    if kinds & {"row", "cell", "separator", "relation", "text"}:
+        return atoms
+    width = 1 if "dots" in kinds or kinds <= {"number", "sign", "space"} else vocabulary.WIDE
+    entries = list(atoms)
+    for position, (before, gap, after) in enumerate(zip(atoms, atoms[1:], atoms[2:], strict=False), start=1):
+        is_gap = gap.kind == "space" and len(gap.text) >= width
+        is_negative = after.matches("sign", "-") and not any(
+            a.kind == "space" for a in atoms[position + 2 : position + 3]
+        )
+        if is_gap and before.kind in OPERAND_ENDS and (after.kind in OPERANDS or is_negative):
+            entries[position] = gap._replace(kind="separator", text=",")
+    return entries
 
 
 def _matrix_row(row: list[Atom], parse: Parse) -> tuple[Node, ...]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from derive.latex import vocabulary
 from derive.latex.atoms import INFIXES, LAYOUT, OPERAND_ENDS, OPERANDS, SCRIPTS, Atom, flatten, has_relation, visible
@@ -222,6 +223,8 @@ def _is_only_spacing(previous: _Piece, piece: _Piece) -> bool:
     first = piece.atoms[0]
     if _is_unfinished(previous.atoms) or first.kind in SCRIPTS:
         return True
+    if _is_tag(piece):
+        return False
     if piece.width >= vocabulary.WIDE:
         is_left_side = not previous.has_relation and (previous.atoms[0].kind != "sign" or previous.column == 0)
         if first.kind == "relation":
@@ -229,7 +232,7 @@ def _is_only_spacing(previous: _Piece, piece: _Piece) -> bool:
         return not piece.new_cell and _is_factor(piece)
     if first.kind in INFIXES:
         return True
-    if _is_tag(piece) or (_is_remark(piece) and previous.atoms[-1].font not in ("bb", "bold")):
+    if _is_remark(piece) and previous.atoms[-1].font not in ("bb", "bold"):
         return False
     if not (piece.has_relation and previous.has_relation):
         return True
@@ -238,7 +241,7 @@ def _is_only_spacing(previous: _Piece, piece: _Piece) -> bool:
 
 def _is_factor(piece: _Piece) -> bool:
     """Whether what stands apart is too much of a formula to be a label or a shape."""
-    if piece.has_relation or piece.atoms[0].kind in INFIXES or _is_tag(piece):
+    if piece.has_relation or piece.atoms[0].kind in INFIXES:
         return False
     kinds = {atom.kind for atom in flatten(piece.atoms)}
     return bool(kinds & {"sign", "fraction"}) and not kinds & {"relation", "text"}
@@ -321,8 +324,9 @@ def _has_equality(atoms: list[Atom]) -> bool:
 
 
 def _is_tag(piece: _Piece) -> bool:
-    """An equation's number, set apart by hand: `(1)`, `(2.3a)`, `(*)`, or one of them after dots."""
-    atoms = piece.atoms[1:] if piece.atoms[0].kind == "dots" else piece.atoms
+    """An equation's number, set apart by hand: `(1)`, `(2.3a)` or `(*)`, perhaps after dots, dashes or an arrow."""
+    leader = list(takewhile(lambda atom: atom.kind == "dots" or atom.text in ("-", "to"), piece.atoms))
+    atoms = piece.atoms if [atom.text for atom in leader] == ["-"] else piece.atoms[len(leader) :]
     if len(atoms) != 1 or not atoms[0].matches("bracket", "(", "[") or not (piece.width > 1 or piece.comma):
         return False
     inner = visible(atoms[0].parts[0])

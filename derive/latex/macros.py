@@ -141,6 +141,19 @@ def _read_def(stream: Stream) -> Macro:
     return Macro(tuple(stream.argument()), arity)
 
 
+def _read_document_command(stream: Stream) -> Macro:
+    """xparse's, if its arguments are such as `\\newcommand` allows."""
+    kinds = Stream(stream.argument())
+    default = tuple(kinds.argument()) if kinds.accept("O") else None
+    arity = int(default is not None)
+    while kinds.accept("m"):
+        arity += 1
+    body = stream.argument()
+    if kinds:
+        raise UnreadableError(f"an argument of kind `{kinds.peek()}` is not supported")
+    return Macro(tuple(body), arity, default)
+
+
 def _read_operator(stream: Stream) -> Macro:
     return Macro((*tokenize(r"\operatorname{"), *stream.argument(), *tokenize("}")))
 
@@ -155,8 +168,8 @@ _READERS = {
     r"\renewcommand": _read_command,
     r"\providecommand": _read_command,
     r"\DeclareRobustCommand": _read_command,
-    r"\def": _read_def,
-    r"\gdef": _read_def,
+    **{rf"\{verb}DocumentCommand": _read_document_command for verb in ("New", "Renew", "Provide", "Declare")},
+    **dict.fromkeys((r"\def", r"\gdef", r"\edef", r"\xdef"), _read_def),
     r"\DeclareMathOperator": _read_operator,
     r"\DeclarePairedDelimiter": _read_delimiters,
 }

@@ -10,6 +10,7 @@ from derive.latex.derivatives import mentions_derivative
 from derive.latex.expressions import parse_expression
 from derive.latex.layout import Chain, find_chains
 from derive.latex.macros import Macros
+from derive.latex.slips import mend
 from derive.latex.syntax import Node, Statement, Unreadable
 from derive.latex.tokens import UnreadableError
 
@@ -21,7 +22,7 @@ def parse(text: str, macros: Macros) -> tuple[Statement, ...]:
     if text.startswith(("$", r"\[")):
         return (_unreadable_span(text, "the formula is never closed"),)
     try:
-        atoms = read_atoms(macros.expand(text))
+        atoms = read_atoms(mend(macros.expand(text)))
     except UnreadableError as error:
         return (_unreadable_span(text, str(error)),)
     return tuple(_statement(chain) for chain in find_chains(atoms))

@@ -20,6 +20,9 @@ _RELATION = "|".join(map(re.escape, sorted(_RELATIONS, key=len, reverse=True)))
 _COMPARISON = re.compile(rf"(?<![^ (])([A-Za-z]) ?({_RELATION}) ?([A-Za-z]|\d)\)?\.?$")
 _PUNCTUATION: dict[str, tuple[Kind, str]] = {
     **{mark: ("separator", mark) for mark in ",;:"},
+    **{sign: ("sign", sign) for sign in "+-"},
+    "=": ("relation", "="),
+    "/": ("operator", "/"),
     ".": ("stop", "."),
     "(": ("open", "("),
     ")": ("close", "("),
@@ -44,7 +47,7 @@ def is_name(text: str) -> bool:
 
 def _spelling(token: Token) -> str:
     if token.text in vocabulary.SPACES:
-        return " "
+        return " " * bool(vocabulary.SPACES[token.text])
     return "" if token.text in _SILENT else token.text.replace(r"\_", "_")
 
 

@@ -12,19 +12,23 @@ from derive.latex.vocabulary import GREEK, UNICODE
 
 MAX_TOKENS = 20_000
 MAX_DEPTH = 40
+_LOOK_AHEAD = 200
 ROW_BREAK = "\\\\"
 
 _TOKEN = re.compile(
     r"""
-      (?P<blank>\s+|%[^\n]*|[\u200b\ufeff\u2061\u2062]+)
+      (?P<blank>\s+|%[^\n]*|[\u200b-\u200f\ufeff\u2060-\u2062]+)
+    | (?P<gap>\\(?:m?kern|[hm]skip) \s* -?[\d.]+ \s* [a-z]{2})
     | (?P<row>
         \\\\cr(?![a-zA-Z])
-      | (?:\\\\)+ (?:\\(?=\s|&|$))? (?:\*?\[\s*-?[\d.]+\s*[a-z]{2}\s*\])?  # Markdown's authors add backslashes
+      | (?:\\\\)+ (?:\\(?=\s|&|$))? (?:\*(?=\s*[&\[\n]))?  # Markdown's authors add backslashes
+        (?:\[\s*-?(?:[\d.]+\s*[a-z]{2}|[\d.]*\\(?:jot|baselineskip|[a-z]+skipamount))\s*\])?
       )
     | \\[a-zA-Z]+ | \\. | .
     """,
     re.VERBOSE | re.DOTALL,
 )
+_STANDARD_SPELLINGS: dict[str | None, str] = {"row": ROW_BREAK, "gap": "~"}
 _UNICODE_FONTS = {"BOLD": r"\mathbf", "DOUBLE-STRUCK": r"\mathbb", "SCRIPT": r"\mathcal", "FRAKTUR": r"\mathfrak"}
 _COMBINING_ACCENTS = {"\u0302": r"\hat", "\u0303": r"\tilde", "\u0304": r"\bar", "\u0305": r"\bar"}
 
@@ -49,7 +53,7 @@ def tokenize(text: str) -> Iterator[Token]:
         if match.lastgroup == "blank":
             spaced = True
             continue
-        written = ROW_BREAK if match.lastgroup == "row" else match.group()
+        written = _STANDARD_SPELLINGS.get(match.lastgroup) or match.group()
         if written.isascii():
             yield Token(written, match.start(), match.end(), spaced)
         else:
@@ -116,9 +120,22 @@ class Stream:
         token = self.take()
         return self._until("}") if token.text == "{" else [token]
 
-    def option(self) -> list[Token] | None:
-        """What a pair of square brackets holds, if one comes next."""
-        return self._until("]") if self.accept("[") else None
+    def option(self, brackets: str = "[]") -> list[Token] | None:
+        """What a pair of brackets holds, if one comes next."""
+        return self._until(brackets[1]) if self.accept(brackets[0]) else None
+
+    def at_long_number(self) -> bool:
+        """Whether two digits come next, with no space between them."""
+        return self.peek().isdigit() and self.peek(1).isdigit() and not self._waiting[-2].spaced
+
+    def at_two_groups(self) -> bool:
+        """Whether two arguments in braces come next. Only a first one of usual length is looked past."""
+        depth = 0
+        for ahead in range(_LOOK_AHEAD if self.peek() == "{" else 0):
+            depth += (self.peek(ahead) == "{") - (self.peek(ahead) == "}")
+            if not depth:
+                return self.peek(ahead + 1) == "{"
+        return False
 
     def name(self) -> str:
         """An argument that is a name and no mathematics, as in `\\begin{align}`."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from derive.latex.syntax import BracketKind, Font
 
 
@@ -35,7 +37,7 @@ UNICODE = _by_spelling(
         r"\times": "× ✕",
         r"\cdot": "· ⋅ ∙ • ・",
         r"\div": "÷",
-        r"\odot": "⊙",
+        r"\odot": "⊙ ⨀ ☉",
         r"\circ": "∘ ○ ◦",
         r"\otimes": "⊗",
         r"\oslash": "⊘",
@@ -63,7 +65,8 @@ UNICODE = _by_spelling(
         r"\|": "‖ ∥",
         r"\mid": "∣",
         r"\frac12": "½",
-        "-": "− – ‐",
+        r"\sqrt": "√",
+        "-": "− – — ‐ ‑",
         "*": "∗",
         "'": "′ ’",
         "''": "″",
@@ -72,11 +75,15 @@ UNICODE = _by_spelling(
     }
 )
 
-DIFFERENTIATORS = _by_spelling({r"\partial": r"\partial", r"\nabla": r"\nabla \triangledown \bigtriangledown"})
+DIFFERENTIATORS = _by_spelling(
+    {r"\partial": r"\partial \part \del", r"\nabla": r"\nabla \triangledown \bigtriangledown"}
+)
 LETTERS = (
     {command: command for command in _commands(_GREEK_NAMES + " ell top infty dagger perp emptyset hbar vartheta")}
     | {rf"\var{name}": rf"\{name}" for name in _names("epsilon phi rho sigma kappa Gamma Delta Theta Sigma Phi Omega")}
     | {r"\intercal": r"\top", r"\triangle": r"\Delta", r"\varnothing": r"\emptyset", r"\imath": "i", r"\jmath": "j"}
+    | {rf"\up{name}": rf"\{name}" for name in _names(_GREEK_NAMES) if name.islower()}
+    | {r"\dag": r"\dagger", r"\infin": r"\infty"}
 )
 FUNCTION_COMMANDS = _commands(
     """exp log ln lg sin cos tan cot sec csc sinh cosh tanh coth arcsin arccos arctan det dim max min sup inf arg Pr
@@ -85,13 +92,13 @@ FUNCTION_COMMANDS = _commands(
 
 OPERATORS = _by_spelling(
     {
-        "cdot": r"\cdot \cdotp \bullet \centerdot \sdot",
+        "cdot": r"\cdot \cdotp \bullet \centerdot \sdot \vdot",
         "times": r"\times",
         "*": r"* \ast \star",
         "@": "@",
-        "odot": r"\odot",
+        "odot": r"\odot \bigodot",
         "circ": r"\circ",
-        "otimes": r"\otimes",
+        "otimes": r"\otimes \bigotimes",
         "/": r"/ \div \slash",
         "oslash": r"\oslash",
         "mod": r"\mod \bmod",
@@ -99,8 +106,8 @@ OPERATORS = _by_spelling(
 )
 RELATIONS = _by_spelling(
     {
-        "=": "=",
-        ":=": r"\coloneqq \coloneq \Coloneqq \eqqcolon \equiv \triangleq \doteq \defeq \eqdef",
+        "=": r"= \eq",
+        ":=": r"\coloneqq \coloneq \Coloneqq \colonequals \eqqcolon \equiv \triangleq \doteq \defeq \eqdef",
         "!=": r"\neq \ne",
         "<": r"< \lt",
         "<=": r"\le \leq \leqslant \leqq",
@@ -124,6 +131,8 @@ OPENING: dict[str, BracketKind] = {
     "[": "[",
     r"\lparen": "(",
     r"\lbrack": "[",
+    r"\lgroup": "(",
+    r"\lang": "<",
     r"\llbracket": "[",
     r"\{": "{",
     r"\lbrace": "{",
@@ -136,6 +145,8 @@ CLOSING: dict[str, BracketKind] = {
     "]": "[",
     r"\rparen": "(",
     r"\rbrack": "[",
+    r"\rgroup": "(",
+    r"\rang": "<",
     r"\rrbracket": "[",
     r"\}": "{",
     r"\rbrace": "{",
@@ -148,9 +159,10 @@ SIZES = _commands("left right middle mleft mright") | {
     rf"\{size}{side}" for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r", "m")
 }
 
-DOTS = _commands("dots ldots cdots vdots ddots dotsb dotsc dotsm dotsi dotso")
+DOTS = _commands("dots ldots hdots cdots vdots ddots dotsb dotsc dotsm dotsi dotso")
 IMPLICATIONS = _commands(
-    "implies iff Rightarrow Longrightarrow Leftrightarrow Longleftrightarrow Leftarrow impliedby therefore"
+    """implies iff Rightarrow Longrightarrow Leftrightarrow Longleftrightarrow Leftarrow impliedby therefore leadsto
+    rArr Rarr hArr Harr lrArr"""
 )
 # Signs that stand for a word of prose.
 PROSE_SIGNS = {
@@ -158,43 +170,54 @@ PROSE_SIGNS = {
     r"\exists": "for some",
     r"\because": "because",
     r"\land": "and",
-    r"\#": "note",
     r"\wedge": "and",
+    **dict.fromkeys((r"\#", r"\triangleright", r"\blacktriangleright", r"\blacktriangleleft"), "note"),
 }
 
 # The widths of spaces, in ordinary spaces. The thinner ones are ignored.
 WIDE = 4
-SPACES = {"~": 1, r"\ ": 1, "\\\n": 1, "\\\t": 1, r"\;": 1, r"\space": 1, r"\enspace": 2} | dict.fromkeys(
-    _commands("quad qquad hfill"), WIDE
-)
-IGNORED = {"$", "\\", r"\,", r"\:", r"\!", r"\>", r"\/", r"\(", r"\)", r"\[", r"\]"} | _commands(
+SPACES = {
+    "$": 0,
+    **dict.fromkeys(("~", r"\ ", "\\\t", r"\;", r"\space", r"\nobreakspace"), 1),
+    # A backslash that ends a line is often a row break of which Markdown has eaten half.
+    **dict.fromkeys(("\\\n", r"\enspace", r"\enskip"), 2),
+    **dict.fromkeys(_commands("quad qquad hfill eqno leqno"), WIDE),
+}
+IGNORED = {"\\", r"\,", r"\:", r"\!", r"\>", r"\/", r"\(", r"\)", r"\[", r"\]"} | _commands(
     """displaystyle textstyle scriptstyle scriptscriptstyle limits nolimits nonumber notag hline hdashline thinspace
     medspace thickspace negthinspace xspace relax strut mathstrut allowbreak displaybreak nobreak protect tiny small
     scriptsize footnotesize normalsize large Large LARGE huge Huge qed qedhere square blacksquare Box checkmark
-    centering noindent boldmath unboldmath"""
+    centering noindent boldmath unboldmath negmedspace negthickspace begingroup endgroup pause"""
 )
 IGNORED_WITH_ARGUMENT = _commands(
-    "tag label color vspace phantom vphantom hphantom require eqref ref cite footnote cline"
+    "tag label color vspace phantom vphantom hphantom require eqref ref cite footnote cline mspace noalign"
 )
 # Commands that only decorate their last argument, with the number of arguments before it.
 DECORATIONS = dict.fromkeys(
     _commands(
         """boxed Aboxed bbox cancel bcancel xcancel ensuremath mathop mathrel mathbin mathord mathopen mathclose smash
-        mathclap mathllap mathrlap lefteqn shoveleft shoveright displaylines underline"""
+        mathclap mathllap mathrlap lefteqn shoveleft shoveright displaylines underline mathinner mathpunct smashoperator
+        sout red blue green orange purple pink gray hl highlight"""
     ),
     0,
-) | dict.fromkeys(_commands("textcolor colorbox cancelto class style href htmlClass"), 1)
+) | dict.fromkeys(_commands("textcolor colorbox cancelto class style href htmlClass enclose raisebox scalebox"), 1)
+OVERLAYS = _commands("uncover visible onslide alert")  # beamer's, which may name their slides: `\uncover<2->{…}`
 # Known commands that must not pass for the name of a value.
 UNSUPPORTED = _commands(
-    """pm mp oplus ominus cup cap setminus backslash lor vee neg lnot binom dbinom tbinom choose atop pmod iint oint
-    bigcup bigcap bigoplus bigotimes bigodot circledast diamond uparrow downarrow end"""
+    """pm mp oplus ominus cup cap setminus backslash lor vee neg lnot binom dbinom tbinom choose pmod iint oint
+    bigcup bigcap bigoplus boxdot circledast only alt diamond uparrow downarrow end"""
 )
 BRACES = _commands("underbrace overbrace underbracket overbracket")
-FRACTIONS = _commands("frac dfrac tfrac cfrac nicefrac sfrac")
+FRACTIONS = _commands("frac dfrac tfrac cfrac nicefrac sfrac flatfrac")
+DERIVATIVES = _commands("pdv dv odv fdv partialderivative derivative diffp od dod dpd")
+# With two arguments these are derivatives too, and otherwise the mark of one.
+DIFFERENTIALS = {r"\diff": "d", r"\pd": r"\partial"}
 
 # A font, and whether its letters run together into words.
 STYLES: dict[str, tuple[Font, bool]] = {
-    **dict.fromkeys(_commands("mathbf boldsymbol bm pmb bold mathbfit symbf vb vec overrightarrow"), ("bold", False)),
+    **dict.fromkeys(
+        _commands("mathbf boldsymbol bm pmb bold mathbfit symbf symbfit vec overrightarrow"), ("bold", False)
+    ),
     **dict.fromkeys(_commands("mathcal mathscr"), ("cal", False)),
     **dict.fromkeys(_commands("mathbb mathbbm mathds Bbb"), ("bb", False)),
     **dict.fromkeys(_commands("mathrm mathit mathtt operatorname"), ("", True)),
@@ -220,11 +243,29 @@ ACCENTS = _by_spelling(
         "check": r"\check \widecheck",
     }
 )
+# Macros that are defined in some other file, but whose names say that they set a letter in bold, as `\myvec{x}` does.
+BOLD_MACRO = re.compile(r"\\(?:(?i:[a-z]{0,2}(?:vec|vect|vector|mat|matr|mtx|tens|tensor|bold|bf))|mb|bs|v[abv])")
+
+# Runs of tokens that are typed for something else.
+SLIPS = {
+    r"\cdot\cdot\cdot": r"\dots",
+    **{rf"\epsilon\mathbb{reals}": r"\in\mathbb R" for reals in ("{R}", " R")},
+    **{f"R}}_{{{relation} 0}}": "R}_+" for relation in (">", r"\gt", r"\ge", r"\geq")},
+    r"_{\forall": "_{",
+    **{
+        f"{command}{{{mark}}}": accent
+        for command in (r"\overset", r"\stackrel")
+        for mark, accent in {r"\wedge": r"\hat", r"\sim": r"\tilde", "-": r"\bar", r"\rightarrow": r"\vec"}.items()
+    },
+}
 
 # Environments, without a star. Any other holds rows of statements.
-MATRICES = _names("matrix pmatrix bmatrix Bmatrix vmatrix Vmatrix smallmatrix psmallmatrix bsmallmatrix array subarray")
+MATRICES = _names(
+    """matrix pmatrix bmatrix Bmatrix vmatrix Vmatrix smallmatrix psmallmatrix bsmallmatrix pNiceMatrix bNiceMatrix
+    array subarray"""
+)
 CASES = _names("cases dcases rcases")
-ENVIRONMENTS_WITH_ARGUMENT = _names("array subarray alignat alignedat tabular")
+ENVIRONMENTS_WITH_ARGUMENT = _names("array subarray alignat alignedat tabular IEEEeqnarray empheq")
 
 # Bare letters that spell one of these are a word. Those of the first set also stand out of a run: `y log(p)`, `sinx`.
 EMBEDDED_FUNCTIONS = _names("softmax softplus sigmoid relu tanh sinh cosh sqrt diag log exp sin cos tan max min ln")
@@ -247,10 +288,15 @@ BARE_PROSE = OTHERWISE | _names("if for where when and")  # prose even without `
 DEFAULT_MACROS = r"""
 \def\R{\mathbb{R}} \def\RR{\mathbb{R}} \def\Reals{\mathbb{R}} \def\reals{\mathbb{R}} \def\N{\mathbb{N}}
 \def\Z{\mathbb{Z}} \def\E{\mathbb{E}} \def\T{\top} \def\transpose{\top} \def\eps{\epsilon} \def\grad{\nabla}
-\def\dd{\mathrm{d}} \def\diff{\mathrm{d}} \def\d{\mathrm{d}} \def\colon{:} \def\vcentcolon{:} \def\qty{}
+\def\real{\mathbb{R}} \def\1{\mathbb{1}} \def\given{\mid}
+\def\d{\mathrm{d}} \let\dd\d \let\dif\d \let\ud\d \let\rmd\d
+\def\colon{:} \def\vcentcolon{:} \def\minus{-} \def\plus{+} \def\atop{,} \newcommand\MoveEqLeft[1][]{} \def\rule#1#2{}
+\def\qty{} \def\pqty#1{(#1)} \def\bqty#1{[#1]} \def\vqty#1{|#1|} \def\eval#1{\left.#1\right|}
+\def\qq#1{\quad\text{ #1 }} \def\eqalign#1{\begin{aligned}#1\end{aligned}} \def\cases#1{\begin{cases}#1\end{cases}}
+\def\matrix#1{\begin{matrix}#1\end{matrix}} \let\pmatrix\matrix \let\pmqty\matrix \let\bmqty\matrix
 \DeclarePairedDelimiter\norm{\lVert}{\rVert} \DeclarePairedDelimiter\abs{\lvert}{\rvert}
 \DeclareMathOperator\tr{tr} \DeclareMathOperator\Tr{Tr} \DeclareMathOperator\trace{trace}
-\DeclareMathOperator\diag{diag} \DeclareMathOperator\sign{sign} \DeclareMathOperator\sgn{sgn}
+\DeclareMathOperator\diag{diag} \let\Diag\diag \DeclareMathOperator\sign{sign} \DeclareMathOperator\sgn{sgn}
 \DeclareMathOperator\softmax{softmax} \DeclareMathOperator\sigmoid{sigmoid} \DeclareMathOperator\softplus{softplus}
 \DeclareMathOperator\relu{relu} \DeclareMathOperator\ReLU{ReLU} \DeclareMathOperator\erf{erf}
 \DeclareMathOperator\sech{sech} \DeclareMathOperator\Var{Var} \DeclareMathOperator\Cov{Cov}

@@ -20,6 +20,7 @@ _PAIRS: dict[tuple[str, str], tuple[Kind, str]] = {
     ("-", "="): ("relation", "gets"),
     ("*", "="): ("relation", "gets"),
     ("`!` is not understood here", "="): ("relation", "!="),
+    ("/", "/"): ("text", " note "),
     (".", "*"): ("operator", "odot"),
     (".", "/"): ("operator", "oslash"),
     ("arg", "max"): ("word", "argmax"),
@@ -79,14 +80,16 @@ def _letters(atoms: Sequence[Atom], start: int) -> list[Atom]:
 
 
 def _words(run: list[Atom], in_script: bool, called: bool) -> list[Atom]:
+    text = "".join(atom.text for atom in run)
+    if text.strip("_") != text:
+        return [fuse("error", r"`\_` is not understood here", run)]
     if len(run) == 1:
         return run
-    text = "".join(atom.text for atom in run)
     if run[0].upright and is_differential(text):
         return [run[0], *_words(run[1:], in_script, called)]
     if not in_script and text.lower() in vocabulary.BARE_PROSE:
         return [fuse("text", f" {text} ", run)]
-    if run[0].upright or _is_known_word(text, in_script, called):
+    if run[0].upright or "_" in text or (run[0].font and text == "tr") or _is_known_word(text, in_script, called):
         return [_word(run)]
     if not in_script and text[0] == "d" and _is_known_word(text[1:], in_script, called):
         return [run[0], _word(run[1:])]

@@ -24,6 +24,11 @@ MARKDOWN = {
     "github": ("$`a_1 * b`$\n\n```math\nc = d\n```", ["a_1 * b", "c = d"]),
     "unclosed math fence": ("```math\nc = d", ["c = d"]),
     "liquid": ("{% math %}a{% endmath %} {% m %}b{% em %} {% raw %}$c${% endraw %}", ["a", "b", "c"]),
+    "hugo": ("{{< katex display >}}a{{< /katex >}} {{% math %}}b{{% /math %}} {{<math>}}$c${{</math>}}", list("abc")),
+    "raw inside a formula": ("$${% raw %}{{a}}{% endraw %}$$", ["{{a}}"]),
+    "doubled environment": (r"\\begin{align} a \\\\ b \\end{align}", [r"\begin{align} a \\ b \end{align}"]),
+    "distill and wordpress": ("<d-math block>a</d-math> <d-math>b</d-math> $latex c$", list("abc")),
+    "myst options": ("```{math}\n---\nlabel: one\n---\na\n```", ["a"]),
     "myst role and directive": ("{math}`a`\n\n```{math}\n:label: one\nb\n\nc\n```\n\n:::{math}\nd\n:::", list("abcd")),
     "myst prose": ("````{note} On $a$\n$b$\n```python\n'$x$'\n```\n````\n$c$", list("abc")),
     "quarto": ("```{python}\n'$x$'\n```\n::: {.callout-note}\n$$a$$ {#eq-one}\n:::", ["a"]),
@@ -71,6 +76,9 @@ def test_markdown(text, expected):
     [
         (r"x\_i \* y\^2", "x_i * y^2"),
         (r"\text{a\_b}\_i", r"\text{a\_b}_i"),
+        (r"x\[i\] \- \left\( a \right\)", r"x[i] - \left( a \right)"),
+        (r"\[ a \]", "a"),
+        (r"\sum*{i=1}^n w*{ij} * {x} + a*{(b)}", r"\sum_{i=1}^n w_{ij} * {x} + a*{(b)}"),
         (r"\\{a\\}", r"\{a\}"),
         (r"\left\\{ a \right.", r"\left\{ a \right."),
         (r"\\|x\\|", r"\|x\|"),
@@ -95,6 +103,10 @@ TEX = {
     ),
     "directives": ("% derive: skip\n\\[a % derive: check\n\\]", ["skip", "check", "a"]),
     "dollars in a box": (r"$a \note{$b$}$ \[a \note{$b$}\]", [r"a \note{$b$}"] * 2),
+    "usual shorthands": (r"\beq a \eeq \be \item $b$ \ee", ["a", "b"]),
+    "own environment": (r"\newenvironment{eq}{\begin{equation}}{\end{equation}} \begin{eq}a\end{eq}", ["a"]),
+    "wrapper": (r"\newcommand{\eq}[1]{\[#1\]} \eq{a^{2}}", [r"\newcommand{\eq}[1]{\[#1\]}", "a^{2}"]),
+    "delimited": (r"\def\ba#1\ea{\[#1\]} \ba a \ea", [r"\def\ba#1\ea{\[#1\]}", "a"]),
     "shorthand": (
         r"\def\be{\begin{equation}}\def\ee{\end{equation}} \be \beta \ee",
         [r"\def\be{\begin{equation}}", r"\def\ee{\end{equation}}", r"\beta"],
@@ -114,6 +126,8 @@ RST = {
     "nested": (".. note::\n\n   :math:`a`\n\n   .. math::\n\n      b\n\n   :math:`c`", list("abc")),
     "code": (".. code-block:: rst\n\n   :math:`x`\n\nSo::\n\n  .. math:: x\n\n:math:`a`", ["a"]),
     "comments": (".. not :math:`x`\n   nor :math:`x`\n\n..\n   .. math:: x\n\n.. derive: skip\n", ["skip"]),
+    "raw": (":raw-latex:`\\[a\\]`\n\n.. raw:: latex\n\n   \\[b\\]", ["a", "b"]),
+    "own role": (".. role:: m(math)\n\n:m:`a` :n:`x`", ["a"]),
     "default role": (".. default-role:: math\n\n`a` and :ref:`x` and `x <y>`_", ["a"]),
 }
 
@@ -130,6 +144,8 @@ HTML = {
     "code and attributes": ('<pre><code>$x$</code></pre><img alt="$x$"><!-- $x$ --><p>$4</p><p>x$</p>', []),
     "katex": ('<math><mi>a</mi><annotation encoding="application/x-tex">a</annotation></math>', ["a"]),
     "pandoc": (r'<span class="math inline">a</span><span class="math inline">\(b\)</span>', ["a", "b"]),
+    "classes": (r'<div class="math">a</div><div class="math">\[b\]</div>', ["a", "b"]),
+    "emphasis that was an underscore or a star": ("<p>$a<em>i b</em>j$</p>", ["a�i b�j"]),
     "configuration": (
         r"""<script>MathJax = {tex: {macros: {R: "\\mathbb{R}", 'f': ['#1+#2', 2]}}}</script>""",
         [r"\newcommand{\R}{\mathbb{R}}", r"\newcommand{\f}[2]{#1+#2}"],

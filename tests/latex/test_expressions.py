@@ -48,7 +48,7 @@ TREES = {
     "0.50": Number(Fraction(1, 2), 2),
     "1e-5": Number(Fraction(1, 10**5), 5),
     "x_{12}": Scripted(x, Number(Fraction(12))),
-    "x_12": times(Scripted(x, ONE), TWO),
+    "x_1 2": times(Scripted(x, ONE), TWO),
     r"\frac12": Quotient(ONE, TWO),
     r"\mathbf{1}": Symbol("1", "bold"),
     r"\mathbb{R}": Symbol("R", "bb"),
@@ -126,16 +126,35 @@ SPELLINGS = {
         r"\pdv{L}{x}",
         r"\dv{L}{x}",
         r"\frac{\dd L}{\dd{x}}",
+        r"\frac{\part L}{\part x}",
+        r"\frac{\partial_L}{\partial_x}",
+        r"\frac{\diff L}{\diff{x}}",
+        r"\diff{L}{x}",
+        r"\diffp{L}{x}",
+        r"\pd{L}{x}",
     ],
+    r"\frac{\partial^2 f}{\partial x \partial y}": [r"\pdv{f}{x}{y}", r"\pdv{f}{x,y}"],
+    r"e^{(a - (b))} + \sqrt{(x)}": [r"e^(a - (b)) + \sqrt(x)", "e^(a — (b)) + √(x)"],
+    "e^{-x} + A^{-1} b": ["e^-x + A^-1b"],
+    r"\theta^{-} x + e^{-} 2x": [r"\theta^-x + e^-2x"],
+    r"a + \dots + b": [r"a + \cdot\cdot\cdot + b", r"a \text{+} \hdots \plus b"],
+    r"W^\top x": [r"{}^t W x"],
+    r"\mathcal{L}(x, \theta)": [r"\mathcal{L(x, \theta)}", r"\cal L(x, \theta)"],
+    r"\text{grad\_out}": [r"grad\_out", r"\mathrm{grad\_out}", r"\operatorname{grad\_out}"],
+    "[a, -b, c + d]": [r"[a \quad -b \quad c + d]"],
+    r"[a, \dots, b] [a b] [a - b]": [r"[a \ \dots \ b] [a \ b] [a \quad - \quad b]"],
+    r"\mathbb{R}_+": [r"\mathbb{R}_{>0}"],
+    r"{\Wmat} x": [r"\Wmat x"],
     r"\frac{\partial}{\partial x} f": [r"\partial_x f", r"\pdv{x} f", "d/dx f"],
     r"\frac{\partial^2 f}{\partial x^2}": [r"\pdv[2]{f}{x}", r"\pdv{f}{x}{x}", r"\partial^2 f/\partial x^2"],
     r"\mathbf{x}_i": [r"\mathbf{x_i}", r"{\bf x}_i", r"{\bf x_i}", r"\bm x_{i}", r"\vec{x}_i", r"\textbf{x}_i", "𝐱ᵢ"],
-    r"\hat{y}_i": [r"\hat{y_i}", r"\widehat y_i", "ŷ_i", r"{\hat y}_i"],
+    r"\mathbf{W}_i": [r"\mat{W}_i", r"\myvec{W_i}", r"\vb*{W}_i", r"\overset{\rightarrow}{W}_i"],
+    r"\hat{y}_i": [r"\hat{y_i}", r"\widehat y_i", "ŷ_i", r"{\hat y}_i", r"\overset{\wedge}{y}_i"],
     r"\hat{\mathbf{y}}": [r"\mathbf{\hat{y}}", r"\hat{\bf y}", r"\hat\mathbf{y}"],
     "x_i^2": ["{x_i}^2", "x^2_i", "x_i²", r"x _ {i} ^ {2}"],
     "f'(x)": [r"f^\prime(x)", "f^{'}(x)", "f′(x)", r"f'{(x)}", r"f'\left(x\right)", r"f'\big(x\big)", "f'.(x)"],
     r"\tanh(x)": ["tanh(x)", r"{\rm tanh}(x)", r"\operatorname{tanh}(x)", r"\text{tanh}(x)", r"\text{tanh(x)}"],
-    r"\mathrm{tr}(W)": ["tr(W)", r"\tr(W)", r"\text{tr }(W)", r"\mathop{\rm tr}(W)"],
+    r"\mathrm{tr}(W)": ["tr(W)", r"\tr(W)", r"\text{tr }(W)", r"\mathop{\rm tr}(W)", r"\mathbf{tr}(W)"],
     r"W^\top": [r"W^\intercal", r"W^{\T}", "W^⊤"],
     "W^T": [r"W^{\rm T}", r"W^\mathrm{T}", r"W^\text{T}", "Wᵀ"],
     r"\|x\|": ["||x||", r"\lVert x \rVert", r"\left\| x \right\|", r"\norm{x}", r"\left|\left|x\right|\right|", "‖x‖"],
@@ -153,6 +172,8 @@ SPELLINGS = {
         r"a \hspace{1mm} b + c % + d",
         r"\displaystyle{a b + c}",
         r"\overset{\text{first}}{a} b + c",
+        r"\underset{(n \times 1)}{a} b + c \eqno(1)",
+        r"\red{a} \kern-2pt b \uncover<2->{+ c} \quad ---(1)",
     ],
     r"x^{\langle t \rangle} + \langle a, b \rangle": ["x^{<t>} + <a, b>"],
     r"\mathbf{W} \mathbf{x} + b": [r"\textbf{Wx} + b", r"\bf{Wx} + b"],
@@ -161,6 +182,9 @@ SPELLINGS = {
         r"\left\{ \begin{array}{ll} a & i = j \\ b & i \neq j \end{array} \right\}",
         r"\begin{cases} a, & \text{if } i = j, \\ b, & \text{if $i \ne j$}. \end{cases}",
         r"\begin{cases} a \quad \text{if } i = j \\ b \quad (i \neq j) \end{cases}",
+        r"\Bigg\{ \begin{array}{ll} a & i = j \\ b & i \neq j \end{array}",
+        r"\begin{cases*} a & if $i = j$ \\ b & if $i \neq j$ \end{cases*}",
+        r"\cases{a & i = j \cr b & i \neq j}",
         r"\begin{dcases} a & if \ i = j \\ b & : i \neq j \end{dcases}",
         r"\left\{ \begin{matrix} a & \text{if} & i = j \\ b & \text{if} & i \neq j \end{matrix} \right.",
         r"\left\{ \begin{array}{ll} a & (i = j) \\ b & (i \neq j) \end{array} \right.",
@@ -200,6 +224,8 @@ def test_spellings_agree(usual, other):
         ("(a + b", "bracket"),
         ("(a]", "bracket"),
         ("a +", "operand"),
+        ("w_11", "add braces"),
+        (r"\frac{2 \partial}{\partial x} f", "factor"),
         (r"a \pm b", r"\pm"),
         (r"\overline{x^2}", "more than a name"),
         (r"\frac{d^n f}{dx^n}", "order"),
@@ -208,6 +234,18 @@ def test_spellings_agree(usual, other):
 )
 def test_unreadable_side_says_why(text, reason):
     assert reason in read_right(text).reason
+
+
+@pytest.mark.parametrize(
+    ("text", "factor"),
+    [
+        (r"\frac{\partial L}{n \cdot \partial x}", r"\frac{1}{n}"),
+        (r"\frac{-\partial L}{n \partial x}", r"\frac{-1}{n}"),
+        (r"\frac{a b \partial L}{\partial x}", "{a b}"),
+    ],
+)
+def test_factors_leave_a_derivative(text, factor):
+    assert read(text) == Bracket("group", read(factor + r" \cdot \frac{dL}{dx}"))
 
 
 def test_unreadable_side_knows_of_its_derivative():

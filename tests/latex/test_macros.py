@@ -18,6 +18,7 @@ def expanded(text, macros):
             r"\frac{\partial L}{\partial x}",
         ),
         (r"\newcommand*\p[2][2]{#2^{#1}}", r"\p{x} + \p[3]{y}", "x^2 + y^3"),
+        (r"\NewDocumentCommand{\p}{O{2} m}{#2^{#1}}", r"\p{x} + \p[3]{y}", "x^2 + y^3"),
         (r"\def\swap#1#2{#2 #1}", r"\swap ab", "b a"),
         (r"\renewcommand{\R}{r}", r"\R", "r"),
         (r"\newcommand{\x}{a} \providecommand{\x}{b}", r"\x", "a"),
