@@ -25,7 +25,7 @@ from derive.meaning.sizes import Firmness
 from derive.meaning.staleness import is_forgotten, note_use
 from derive.meaning.subscripts import indexed, position
 from derive.meaning.survey import stem_of
-from derive.meaning.trees import Applied, Enumeration, integer_of, is_plain, is_word, items_of
+from derive.meaning.trees import Applied, Enumeration, integer_of, is_plain, is_word, items_of, subscript_of
 from derive.meaning.variables import declared_shape, key_of, steps_for
 
 
@@ -39,7 +39,7 @@ def applied(cx: Frame, node: Applied) -> Value:
     if inside is None:
         raise Unclear(f"`{to_latex(operator)}` has no argument")
     if is_expectation(operator):
-        return sums.expectation(cx, getattr(operator, "sub", None), inside)
+        return sums.expectation(cx, subscript_of(operator), inside)
     if is_plain(operator, "d"):
         return derivatives.differential(cx, cx.value(inside))
     mention = cx.run.roles.mention(operator)
@@ -93,7 +93,7 @@ def _is_own_value(cx: Frame, key: Key, definition: Definition | None, arguments:
     roles = cx.run.roles
     names = [roles.mention(argument) for argument in arguments]
     are_names = all(
-        name and name.is_bare or isinstance(a, Enumeration) for a, name in zip(arguments, names, strict=True)
+        (name and name.is_bare) or isinstance(a, Enumeration) for a, name in zip(arguments, names, strict=True)
     )
     if definition is None:
         return are_names and roles.is_usual_loss(key.name) and bool(cx.run.guesses.get("varied", key, ()))
@@ -131,9 +131,10 @@ def _result(
         return _inlined(cx, mention, key, definition, values)
     arguments = [value for value in values if value is not None]
     declared = next((fact for fact in cx.run.scope.declarations(key) if fact.is_function), None)
-    if declared is None and (name := builtin_name(mention.name.symbol)):
-        return apply_builtin(cx, name, arguments, operator.sub if isinstance(operator, Scripted) else None)
-    if declared is None and is_plain(mention.name.symbol, r"\sigma") and len(arguments) == 1:
+    is_open = declared is not None and declared.shaped
+    if not is_open and (name := builtin_name(mention.name.symbol)):
+        return apply_builtin(cx, name, arguments, subscript_of(operator))
+    if not is_open and is_plain(mention.name.symbol, r"\sigma") and len(arguments) == 1:
         is_layer = "values" in cx.run.marks  # a kernel needs one particular function
         if is_layer or cx.run.choose("sigmoid", "", "σ is the logistic function"):
             return arrays.mapped(arguments[0], partial(call, "sigmoid"))
@@ -148,7 +149,7 @@ def _inlined(cx: Frame, mention: Mention, key: Key, definition: Definition, valu
     name = run.latex(key)
     if len(values) != len(parameters):
         raise Unclear(f"{name} is defined with {len(parameters)} arguments, but used with {len(values)}")
-    if key in run.open and not cx.arguments or run.open.count(key) > 1:
+    if (key in run.open and not cx.arguments) or run.open.count(key) > 1:
         raise Unclear(f"{name} is defined in terms of itself")
     note_use(run, definition)
     given = {parameter: value for parameter, value in zip(parameters, values, strict=True) if value is not None}

@@ -12,7 +12,7 @@ from derive.ir.nodes import Expr, Index
 from derive.ir.statements import Claim
 from derive.latex.syntax import Node
 from derive.meaning import arrays, conditions, doubts
-from derive.meaning.context import Frame, Guesses, Mark, Pass, Value, in_passes
+from derive.meaning.context import LAYOUT_MARKS, Frame, Guesses, Mark, Pass, Value, in_passes
 from derive.meaning.formulas import Formula
 from derive.meaning.lowering import lower
 from derive.meaning.problems import Clash, Doubt, Problem, Unclear
@@ -125,7 +125,7 @@ def _read_right(question: Question, left: _Side, run: Pass) -> Interpretation:
     claim = Claim(left.value.body, _matched(cx, left, right))
     stated = conditions.stated(cx, claim, question.beside, question.earlier)
     run.settle_sizes()
-    if run.met.unlinked and "varies" not in run.marks:
+    if run.met.unlinked:
         _note_unlinked(run, question)
     claim = replace(claim, conditions=tuple(dict.fromkeys([*run.conditions, *stated])))
     if run.reading.excuse:
@@ -150,10 +150,10 @@ def _matched(cx: Frame, side: _Side, right: Value) -> Expr:
     arrays.guess_axes(cx, right, left.axes)
     if (body := arrays.aligned(cx, right, left.axes)) is not None:
         return body
-    is_loose = "vector as row" in marks or ("guessed shape" in marks and "layout" not in marks)
-    if is_loose and len(left.indices) == len(right.indices) == 1:
-        if (body := arrays.aligned(cx, arrays.transposed(right), left.axes)) is not None:
-            return body
+    is_loose = "vector as row" in marks or ("guessed shape" in marks and not marks & LAYOUT_MARKS)
+    are_vectors = len(left.indices) == len(right.indices) == 1
+    if is_loose and are_vectors and (body := arrays.aligned(cx, arrays.transposed(right), left.axes)) is not None:
+        return body
     if bool(left.axes) != bool(right.axes) and (cx.free.keys() - side.letters.keys() if left.axes else side.letters):
         raise Unclear("an array is set equal to one of its entries")
     if "numeral" in marks:
@@ -164,6 +164,6 @@ def _matched(cx: Frame, side: _Side, right: Value) -> Expr:
 def _note_unlinked(run: Pass, question: Question) -> None:
     """A derivative that is zero only because the page never links the two names confirms nothing."""
     reason = f"the page does not say how the left side depends on {min(run.met.unlinked)}"
-    if not is_zero(question.right):
+    if not is_zero(question.right) and "varies" not in run.marks:
         raise Unclear(reason, "let … = …")
     run.doubt(reason)

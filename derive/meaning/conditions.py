@@ -126,11 +126,8 @@ def _about_indices(cx: Frame, claim: Claim) -> Candidates:
 
 def _about_targets(cx: Frame, inputs: Sequence[Tensor]) -> Candidates:
     for tensor in inputs:
-        if (
-            cx.run.keys[tensor].name.symbol.name not in _TARGET_LETTERS
-            or tensor.domain.integer
-            and tensor.domain.high is not ONE
-        ):
+        is_class = tensor.domain.integer and tensor.domain.high is not ONE
+        if cx.run.keys[tensor].name.symbol.name not in _TARGET_LETTERS or is_class:
             continue
         value = arrays.whole(cx, tensor)
         for axis in dict.fromkeys(value.indices[-1:] + value.indices[:1]):
@@ -158,11 +155,11 @@ def _about_matrices(cx: Frame, inputs: Sequence[Tensor], parts: Sequence[Expr]) 
     """The matrix of a quadratic form, or one that is inverted, is often symmetric."""
     inverted = set(tensors_in(*(part.matrix for part in parts if isinstance(part, ir.Inverse | ir.Det))))
     for tensor in inputs:
-        if len(tensor.shape) == 2 and tensor.shape[0] is tensor.shape[1]:
-            if tensor in inverted or cx.run.keys[tensor].name in cx.run.roles.quadratic:
-                row, column = cx.index("i", tensor.shape[0]), cx.index("j", tensor.shape[0])
-                fact = Guard("==", ref(tensor, row, column), ref(tensor, column, row))
-                yield rf"{tensor.name} = {{{tensor.name}}}^\top", [Condition(fact, (row, column))]
+        is_square = len(tensor.shape) == 2 and tensor.shape[0] is tensor.shape[1]
+        if is_square and (tensor in inverted or cx.run.keys[tensor].name in cx.run.roles.quadratic):
+            row, column = cx.index("i", tensor.shape[0]), cx.index("j", tensor.shape[0])
+            fact = Guard("==", ref(tensor, row, column), ref(tensor, column, row))
+            yield rf"{tensor.name} = {{{tensor.name}}}^\top", [Condition(fact, (row, column))]
 
 
 def _about_small_constants(cx: Frame, claim: Claim, inputs: Sequence[Tensor]) -> Candidates:
@@ -185,6 +182,12 @@ def _about_signs(cx: Frame, inputs: Sequence[Tensor], parts: Sequence[Expr]) -> 
         )
     ]
     has_kinks = any(isinstance(p, ir.Call) and p.function in KINKED for p in parts)
+    constants = [
+        t for t in inputs if not t.shape and not t.origin and cx.run.keys[t].name not in cx.run.roles.variables
+    ]
+    if has_kinks and constants:  # such as the slope in max(αz, z)
+        bounds = [Guard("<", *pair) for tensor in constants for pair in ((ZERO, ref(tensor)), (ref(tensor), ONE))]
+        yield ", ".join(tensor.name for tensor in constants) + r" \in (0, 1)", list(map(Condition, bounds))
     loose = [tensor for tensor in tensors_in(*partial) if tensor in inputs and not tensor.origin]
     if loose and not has_kinks:
         values = [arrays.whole(cx, tensor) for tensor in loose]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from derive.ir.build import add, lift
 from derive.ir.nodes import Array, Expr, Index, Tensor
@@ -22,7 +22,7 @@ from derive.meaning.problems import Doubt, Problem, Unclear
 from derive.meaning.readings import Option, Reading
 from derive.meaning.roles import Roles
 from derive.meaning.scope import Definition, Scope
-from derive.meaning.sizes import Firmness, Sizes
+from derive.meaning.sizes import Firmness, Sizes, is_size
 
 MAX_PASSES = 12
 MAX_NODES = 40_000  # syntax nodes read in one pass, with every call of a function written out
@@ -100,7 +100,8 @@ Mark = Literal[
     "numeral",  # the right side is a bare number
     "guessed shape",
     "vector as row",  # somewhere a vector is used without regard to its orientation
-    "layout",  # the meaning depends on the layout of derivatives
+    "gradient layout",  # the meaning depends on how the derivative of a number by an array is laid out
+    "jacobian layout",
     "jacobian",  # on the left side
     "jacobian factor",  # anywhere else
     "gradient name",  # such as dW, where the page does not say what it is the gradient of
@@ -111,6 +112,7 @@ Mark = Literal[
     "no such step",
     "self-contained",  # the left side writes out what it differentiates, rather than naming it
 ]
+LAYOUT_MARKS: set[Mark] = {"gradient layout", "jacobian layout"}
 
 
 @dataclass
@@ -159,7 +161,7 @@ class Pass:
 
     def fork(self, guesses: Guesses) -> Pass:
         """A pass that goes on from here, and leaves this one as it is."""
-        own = {name: copy(value) for name, value in vars(self).items() if isinstance(value, dict | list)}
+        own: dict[str, Any] = {name: copy(part) for name, part in vars(self).items() if isinstance(part, dict | list)}
         met = Met(**{name: set(value) for name, value in vars(self.met).items()})
         return replace(self, guesses=guesses, met=met, **own)
 
@@ -223,6 +225,12 @@ class Frame:
 
     def integer(self, node: Node) -> Expr:
         return self.run.sizes.resolved(replace(self, counts=True).scalar(node))
+
+    def size(self, node: Node) -> Expr:
+        size = self.integer(node)
+        if not is_size(size):
+            raise Unclear(f"`{to_latex(node)}` is not read as a size")
+        return size
 
     def index(self, name: str, extent: Expr) -> Index:
         return Index(name, self.run.sizes.resolved(extent), next(self.serials))

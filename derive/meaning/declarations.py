@@ -75,4 +75,5 @@ def _members(roles: Roles, names: Node, space: Space, shaped: bool, only_values:
         is_index = (letter := letter_of(name)) is not None and roles.habits.is_index_letter(letter)
         if mention.power is None and (shaped or not (is_index or mention.name in roles.sizes)):
             is_function = head.parameters is not None and len(factors_of(name)) > 1
-            yield Declared(mention, space, shaped, is_function, takes_arrays=is_function)
+            is_range = is_function and space.low is not None and not space.shape  # as in σ(z) ∈ (0, 1)
+            yield Declared(mention, space, shaped and not is_range, is_function, takes_arrays=is_function)

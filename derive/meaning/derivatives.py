@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from derive.ir import nodes as ir
 from derive.ir.build import ZERO, add, define, mul, ref, total
@@ -98,7 +99,7 @@ def differentiated(cx: Frame, value: Value, by: Value, as_columns: bool = False)
         gradient = Value(body, by.axes)
         if len(by.axes) > 2 or as_columns:
             return gradient
-        run.marks.add("layout")
+        run.marks.add("gradient layout")
         gradients = run.reading.layout.gradients
         flipped = gradients == "transposed" or (gradients == "rows" and arrays.is_column(by))
         return arrays.transposed(gradient) if flipped and not arrays.is_row(by) else gradient
@@ -119,7 +120,7 @@ def _jacobian(cx: Frame, value: Value, by: Value, body: ir.Derivative) -> Value:
         raise Unclear("the derivative of an array by a matrix, or of a matrix by an array, has no matrix form")
     (output,), (input_,) = value.indices, by.indices
     if arrays.is_row(value) == arrays.is_row(by):
-        run.marks.add("layout")
+        run.marks.add("jacobian layout")
         outputs_down = run.reading.layout.jacobians == "numerator"
     else:
         outputs_down = arrays.is_row(by)
@@ -165,9 +166,10 @@ def _check_shared_parameter(cx: Frame, wrt: ir.Tensor, behind: Sequence[ir.Tenso
         return
     for tensor in behind:
         cut = run.keys.get(tensor)
-        if tensor.definition is None and cut and cut.step and cut.step.letter in run.met.cuts:
-            if any(fact.key.may_be(cut) for fact in run.scope.downstream(key)):
-                raise NeedsSteps((cut.step.letter,))
+        if tensor.definition is not None or not cut or not cut.step or cut.step.letter not in run.met.cuts:
+            continue
+        if any(fact.key.may_be(cut) for fact in run.scope.downstream(key)):
+            raise NeedsSteps((cut.step.letter,))
 
 
 # ── Gradients without a stated variable ──
@@ -299,7 +301,7 @@ def primed(cx: Frame, node: Node, order: int) -> Value:
         raise Unclear("it is not clear which variable the prime differentiates by")
     value, by = cx.value(node), _variable(cx, names[0])
     at = arrays.aligned(cx, by, value.axes) if by.axes else by.body
-    if not isinstance(at, ir.Ref) or not _acts_entrywise(value.body, value.indices, at.tensor) and by.axes:
+    if not isinstance(at, ir.Ref) or (not _acts_entrywise(value.body, value.indices, at.tensor) and by.axes):
         raise Unclear("a prime on a function of an array is not read")
     body = value.body
     for _ in range(order):
@@ -311,10 +313,7 @@ def primed(cx: Frame, node: Node, order: int) -> Value:
 def _variables_in(cx: Frame, node: Node) -> list[Node]:
     mention = cx.run.roles.mention(node)
     if mention is None:
-        factors = factors_of(node)
-        called = [
-            a for a, b in zip(factors, factors[1:], strict=False) if isinstance(b, Bracket) and is_function(cx, a)
-        ]
+        called = [a for a, b in pairwise(factors_of(node)) if isinstance(b, Bracket) and is_function(cx, a)]
         called += [node.operator] if isinstance(node, Applied) else []
         return [name for child in children(node) if child not in called for name in _variables_in(cx, child)]
     inner = _variables_in(cx, mention.power) if mention.power is not None else []

@@ -115,9 +115,10 @@ class EquationReader:
     def _read_middle(self, formula: Formula, sides: Sequence[Node], body: int, scope: Scope) -> None:
         """`a = \\sigma(z) = 1/(1 + e^{-z})` defines σ too."""
         middle = head_in(self.roles, sides[body])
-        if middle and body + 1 < len(sides) and formula.statement.relations[body] in EQUALITIES:
-            if self._is_definable(middle, replace(scope, position=scope.position - 1, horizon=scope.position - 1)):
-                self.recorder.define(formula, middle, sides[body + 1])
+        before = replace(scope, position=scope.position - 1, horizon=scope.position - 1)
+        goes_on = body + 1 < len(sides) and formula.statement.relations[body] in EQUALITIES
+        if middle and goes_on and self._is_definable(middle, before):
+            self.recorder.define(formula, middle, sides[body + 1])
 
     def _abbreviates(self, formula: Formula, sides: Sequence[Node], scope: Scope) -> bool:
         """`e^{s_i} / \\sum_k e^{s_k} = e^{s_i} / Z` defines Z."""
@@ -161,6 +162,10 @@ class EquationReader:
         if len(formula.statement.sides) == 2 and of_inputs and is_condition:
             self.recorder.assume(formula)
             return "definition"
+        head = head_in(self.roles, left)
+        function = scope.definition(head.mention.key) if head and head.parameters else None
+        if function and mentions[1:] and not is_numeral(right) and not self._restates(Question(left, right, scope)):
+            self.recorder.retire(function, formula)  # in f(x + ε) = g(x + ε) h(x + ε), f is some other function
         return "equation"
 
     def _named(self, formula: Formula, head: Head, body: Node, scope: Scope) -> Opening:

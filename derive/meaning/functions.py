@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import partial, reduce
 
 from derive.ir.build import add, call, div, guard, mul, neg, power, sub, total
-from derive.ir.nodes import Det, Expr, Index, Reduce
+from derive.ir.nodes import Det, Expr, Index, Reduce, Ref
 from derive.ir.walk import substitute
 from derive.latex.syntax import Node, Product, Symbol
 from derive.meaning import arrays
@@ -96,7 +96,8 @@ class Use:
             return running.position
         if not self.argument.axes and self.argument.body.free:
             named = [running.position for running in self.cx.indices.values()] + list(self.cx.free.values())
-            at = getattr(self.argument.body, "at", None) or [i for i in named if i in self.argument.body.free]
+            body = self.argument.body
+            at = body.at if isinstance(body, Ref) else [index for index in named if index in body.free]
             if at and isinstance(at[-1], Index):
                 return at[-1]
             raise Unclear(f"it is not clear which index {self.name} runs over")
@@ -188,7 +189,7 @@ def _reshape(use: Use) -> Value:
     value = use.array()
     if not isinstance(use.subscript, Product) or len(value.indices) != 1:
         raise Unclear(r"write the new shape of a vector as \operatorname{reshape}_{m \times n}(v)")
-    axes = [use.cx.index("i", use.cx.integer(size)) for size in sizes_in(use.subscript)]
+    axes = [use.cx.index("i", use.cx.size(size)) for size in sizes_in(use.subscript)]
     flat = Value(value.body, (use.cx.index("n", mul(*(axis.extent for axis in axes))),))
     if not use.cx.run.sizes.unify(value.indices[0].extent, flat.indices[0].extent):
         raise arrays.clash(use.cx, "cannot reshape {} to {}", value, replace(flat, axes=tuple(axes)))

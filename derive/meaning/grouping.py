@@ -221,7 +221,7 @@ class _Row:
             return False
         if roles.stands_alone(mention.name):
             return "call" if lone_name and lone_name.is_bare and bracket.kind == "(" else False
-        return "product" if isinstance(bracket.body, Terms) and not mention.indices or mention.indices else "call"
+        return "product" if (isinstance(bracket.body, Terms) and not mention.indices) or mention.indices else "call"
 
     def _has_bare(self, mention: Mention, bracket: Bracket) -> bool:
         terms = bracket.body.terms if isinstance(bracket.body, Terms) else items_of(bracket.body)

@@ -315,7 +315,7 @@ class Habits:
             return len(items) > 1 or symbol in self._declared_ranks or len(labels) < 2
         # Numbers and other letters are indices where the letter is known to have as many axes.
         if any(letter_of(item) in self.summed for item in items) and all(map(self._may_index, items)):
-            return len(items) > 1 and any(isinstance(item, Number) for item in items) or self._has_axes(symbol, items)
+            return (len(items) > 1 and any(isinstance(item, Number) for item in items)) or self._has_axes(symbol, items)
         return self._has_axes(symbol, items)
 
     def _has_axes(self, symbol: Symbol, items: tuple[Node, ...]) -> bool:

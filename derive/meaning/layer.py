@@ -83,7 +83,7 @@ def _first_declared(run: Pass, tensor: Tensor) -> tuple[int, int]:
 
 def _read(reader: Reader, path: Path) -> _Page:
     last = reader.formulas[-1]
-    scope = Scope(reader.facts, last.position, last.position, last.span.section, 0)
+    scope = Scope(reader.facts, last.position, last.position, last.position, last.span.section, 0)
     named = {role: _named(reader, role) for role in ROLES}
     keys = {role: [_key(reader, formula, node) for formula, node in named[role]] for role in ROLES}
     keys["output"] = keys["output"] or _last_value(reader, scope, path)

@@ -65,6 +65,13 @@ def _last_values(run: Pass, loss: Key, varied: Sequence[Key]) -> list[Key]:
     named = [fact for fact in sinks if fact.key in varied]
     if len(sinks) > 1 and not named:
         run.doubt("the page does not say which value the loss depends on", f"output {run.latex(sinks[0].key)}")
+    for last in (named or sinks)[:1]:
+        later = (
+            fact for reach in reaches for fact in reach if fact.position > last.position and fact not in reaches[0]
+        )
+        for fact in later:
+            if fact.block != last.block and not fact.example:
+                run.doubt(f"the loss may also depend on {run.latex(fact.key)}", f"output {run.latex(last.key)}")
     return [fact.key for fact in (named or sinks)[:1]]
 
 

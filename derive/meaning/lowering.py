@@ -32,7 +32,7 @@ from derive.meaning.habits import is_transpose
 from derive.meaning.mentions import mention_value, raised
 from derive.meaning.problems import Unclear
 from derive.meaning.subscripts import indexed
-from derive.meaning.trees import Applied, Borrowed, Enumeration, Irregular, integer_of, subscript_items, unwrapped
+from derive.meaning.trees import Applied, Borrowed, Enumeration, Irregular, integer_of, subscript_items
 from derive.meaning.variables import substituted
 
 
@@ -136,8 +136,9 @@ def _norm(cx: Frame, body: Node, order: Node | None, exponent: int) -> Value:
 def _scripted(cx: Frame, node: Scripted) -> Value:
     """Scripts on something that is more than a name."""
     base, sub, sup = node.base, node.sub, node.sup
-    if isinstance(base, Scripted) and isinstance(base.base, Bracket) and base.base.kind == "||" and base.sup is None:
-        base, sub = base.base, base.sub
+    match base:
+        case Scripted(Bracket("||") as bars, order, None):
+            base, sub = bars, order
     if isinstance(base, Bracket) and base.kind == "||" and base.body is not None:
         exponent = integer_of(sup)
         value = _norm(cx, base.body, sub, exponent or 1)
@@ -151,7 +152,7 @@ def _scripted(cx: Frame, node: Scripted) -> Value:
         items = subscript_items(sub, len(value.indices))
         if sup is not None and is_transpose(sup) and len(items) == 2:
             value, sup = arrays.transposed(value), None
-        arrays.guess_axes(cx, value, [cx.open_index("i", node)] * len(items))
+        arrays.guess_axes(cx, value, (cx.open_index("i", node),) * len(items))
         value = indexed(cx, value, items)
     return value if sup is None else _superscripted(cx, value, sup, node)
 
@@ -163,10 +164,8 @@ def _superscripted(cx: Frame, value: Value, sup: Node, site: Scripted) -> Value:
         return arrays.transposed(arrays.inverse(cx, value))
     if sup == Symbol("+") and not value.axes:
         return Value(call("max", 0, value.body))
-    inner = unwrapped(site.base)
-    if isinstance(inner, Applied) and (stem := cx.run.roles.mention(inner.operator)) and inner is site.base:
-        if stem.name.symbol.name in ("log", "ln", "exp", "sin", "cos") and isinstance(inner.operand, Bracket):
-            name = stem.name.symbol.name
+    match site.base:
+        case Applied(Symbol("log" | "ln" | "exp" | "sin" | "cos" as name), Bracket() as argument) as applied:
             if cx.run.choose(("power", site), "", f"the power belongs to the argument of {name}"):
-                return cx.value(replace(inner, operand=replace(site, base=inner.operand)))
+                return cx.value(replace(applied, operand=replace(site, base=argument)))
     return raised(cx, value, sup, site)

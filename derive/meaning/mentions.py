@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from derive.ir.build import ONE, ZERO, add, call, lift, mul, neg, power
-from derive.ir.nodes import Expr, Pi, Ref, Tensor
+from derive.ir.build import ONE, add, lift, mul, power
+from derive.ir.nodes import Expr, Ref, Tensor
 from derive.ir.walk import entry
-from derive.latex.printer import to_latex
-from derive.latex.syntax import Bracket, Node, Product, Scripted, Symbol
+from derive.latex.syntax import Node, Product, Scripted, Symbol
 from derive.meaning import arrays, derivatives, masks
-from derive.meaning.comparisons import indicator, is_comparison, kronecker
+from derive.meaning.constants import constant_value, is_variable
 from derive.meaning.context import Frame, Value, Variable
-from derive.meaning.functions import HALF, builtin_name
+from derive.meaning.functions import HALF
 from derive.meaning.names import Key, Mention
 from derive.meaning.problems import NeedsSteps, Unclear
 from derive.meaning.sizes import Firmness
@@ -21,12 +20,10 @@ from derive.meaning.trees import (
     DIFFERENTIAL,
     integer_of,
     is_plain,
-    is_word,
     letter_node,
     letter_of,
     letters_in,
-    site_of,
-    subscript_items,
+    subscript_of,
 )
 from derive.meaning.variables import defines_size, key_of, size_named, variable
 
@@ -39,7 +36,7 @@ def mention_value(cx: Frame, node: Node, mention: Mention) -> Value:
     mention = as_named(cx, mention)
     if mention.primes:
         return derivatives.primed_name(cx, node, mention)
-    if mention.name.symbol == Symbol("e") and mention.power is not None and not _is_variable(cx, mention):
+    if mention.name.symbol == Symbol("e") and mention.power is not None and not is_variable(cx, mention):
         return arrays.mapped(cx.value(mention.power), masks.exponential)
     if (
         mention.transposed
@@ -74,9 +71,9 @@ def as_named(cx: Frame, mention: Mention) -> Mention:
         own = cx.run.open[-1:] == [key] or Symbol(mention.name.symbol.name) in cx.arguments
         if not own and (cx.run.scope.definition(key) or _is_declared_alone(cx, key, mention)):
             return absorbed
-    if integer_of(mention.power) is not None and cx.run.roles.habits.may_be_numbered(mention.name.symbol):
-        if mention.step is None and cx.run.choose(("layer", mention.name), "", "a number above is a layer"):
-            return replace(mention, step=mention.power, power=None)
+    is_open = integer_of(mention.power) is not None and cx.run.roles.habits.may_be_numbered(mention.name.symbol)
+    if is_open and mention.step is None and cx.run.choose(("layer", mention.name), "", "a number above is a layer"):
+        return replace(mention, step=mention.power, power=None)
     return mention
 
 
@@ -114,47 +111,46 @@ def _is_array(cx: Frame, node: Node) -> bool:
     return mention is not None and any(fact.space.shape for fact in cx.run.scope.declarations(mention.key))
 
 
-def _is_variable(cx: Frame, mention: Mention) -> bool:
-    """Whether a letter that is usually a constant, such as e or π, is something else here."""
-    definition = cx.run.scope.definition(mention.key)
-    if definition is not None:
-        is_value = definition.parameters is None and not definition.example
-        return is_value and len(definition.mention.indices) == len(mention.indices)
-    return bool(mention.indices or mention.name.sub or cx.run.scope.declarations(mention.key))
-
-
 def _plain_value(cx: Frame, node: Node, mention: Mention) -> Value:
     """The value of the name with its subscripts, before any power or transpose."""
     run, name = cx.run, mention.name
-    written = replace(node, sup=None, primes=0) if isinstance(node, Scripted) else node
-    for parameter, items in (
-        (written, ()),
-        (name.symbol, mention.indices),
-        (getattr(node, "base", None), mention.indices),
-    ):
-        if parameter in cx.arguments and (parameter is written or not name.sub) and mention.step is None:
-            argument = arrays.renamed(cx, cx.arguments[parameter])
-            return indexed(cx, argument, items) if items else argument
-    if not mention.is_bare and not mention.indices and not name.sub and mention.step is None:
-        if (letter := letter_of(name.symbol)) and (count := _count(cx, letter, name.symbol)) is not None:
-            return Value(count)
+    if (bound := _bound_value(cx, node, mention)) is not None:
+        return bound
     key = key_of(cx, mention)
-    if (constant := _constant(cx, node, mention, key)) is not None:
+    if (constant := constant_value(cx, node, mention, key)) is not None:
         return constant
     if name.prefix == DIFFERENTIAL and not run.scope.definition(key):
         return indexed(cx, derivatives.prefixed(cx, Key(name.unprefixed, key.step)), mention.indices)
     if _is_size(cx, mention, key):
         return Value(size_named(cx, key))
     square = Key(replace(name, sup="2"), key.step)
-    if not name.sup and square not in run.open and not run.scope.definition(key):
-        if run.scope.definition(square) or run.guesses.get("squared", square, False):
-            return arrays.mapped(entries(cx, square, mention.indices), lambda body: power(body, HALF))
+    is_squared = run.scope.definition(square) or run.guesses.get("squared", square, False)
+    if is_squared and not name.sup and square not in run.open and not run.scope.definition(key):
+        return arrays.mapped(entries(cx, square, mention.indices), lambda body: power(body, HALF))
     if cx.counts:
         run.guesses.learn("integer", key, True)
-    if isinstance(node, Scripted) and node.sub is not None and name.sub and not run.scope.declarations(key):
-        if hidden := set(letters_in(node.sub)) & cx.indices.keys() & run.roles.habits.summed:
-            run.doubt(f"the subscript of {run.latex(key)} is taken for a label, though {min(hidden)} is an index")
+    label = subscript_of(node) if name.sub and not run.scope.declarations(key) else None
+    if label is not None and (running := set(letters_in(label)) & cx.indices.keys() & run.roles.habits.summed):
+        run.doubt(f"the subscript of {run.latex(key)} is taken for a label, though {min(running)} is an index")
     return entries(cx, key, mention.indices)
+
+
+def _bound_value(cx: Frame, node: Node, mention: Mention) -> Value | None:
+    """The value of a parameter of the function that is being read, or of an index under a power."""
+    name = mention.name
+    if mention.step is not None:
+        return None
+    if isinstance(node, Scripted) and (written := replace(node, sup=None, primes=0)) in cx.arguments:
+        return arrays.renamed(cx, cx.arguments[written])
+    if name.sub:
+        return None
+    for parameter in (name.symbol, node.base if isinstance(node, Scripted) else node):
+        if parameter in cx.arguments:
+            argument = arrays.renamed(cx, cx.arguments[parameter])
+            return indexed(cx, argument, mention.indices) if mention.indices else argument
+    letter = None if mention.is_bare or mention.indices else letter_of(name.symbol)
+    count = _count(cx, letter, name.symbol) if letter else None
+    return None if count is None else Value(count)
 
 
 def _is_size(cx: Frame, mention: Mention, key: Key) -> bool:
@@ -169,70 +165,6 @@ def _is_size(cx: Frame, mention: Mention, key: Key) -> bool:
     definition = run.scope.definition(key)
     is_value = any(fact.shaped for fact in declared) or (definition and not defines_size(run, definition))
     return mention.name in run.roles.sizes and not is_value
-
-
-def _constant(cx: Frame, node: Node, mention: Mention, key: Key) -> Value | None:
-    symbol = mention.name.symbol
-    if symbol.name in ("0", "1"):
-        return Value(ZERO) if symbol.name == "0" else _ones(cx, node)
-    if symbol.name == r"\infty" and not cx.counts:
-        return Value(neg(masks.INFINITY))
-    if not symbol.name.lstrip("\\")[:1].isalpha() or symbol.name in (r"\infty", r"\partial", r"\top"):
-        raise Unclear(f"`{to_latex(symbol)}` is not a value")
-    if cx.run.scope.knows(key) and symbol.name not in ("e", r"\pi"):
-        return None
-    if (
-        is_plain(symbol, "e", r"\pi")
-        and mention.name not in cx.run.roles.sizes
-        and not _is_variable(cx, mention)
-        and mention.name not in cx.run.roles.variables
-    ):
-        return Value(call("exp", 1) if symbol.name == "e" else Pi())
-    if builtin_name(symbol) and symbol.name not in ("mean", "sum", "max", "min", "logit") and not mention.indices:
-        raise Unclear(f"{symbol.name} has no argument")
-    if is_word(symbol) and " " in symbol.name:
-        cx.run.doubt(f'"{symbol.name}" is given in words')
-    if is_plain(symbol, r"\delta") and len(pair := _kronecker_pair(node)) == 2:
-        return kronecker(cx, *pair)
-    if symbol.name == "I" and not symbol.accents and mention.name not in cx.run.roles.variables and not cx.counts:
-        size = _stated_size(cx, node)
-        if size is None and len(mention.indices) == 2:
-            return kronecker(cx, *mention.indices)
-        return arrays.identity(cx, size[0] if size else _open_size(cx, node, 0))
-    return None
-
-
-def _kronecker_pair(node: Node) -> tuple[Node, ...]:
-    if not isinstance(node, Scripted) or node.sub is None:
-        return ()
-    items = subscript_items(node.sub, 2)
-    return (node.sup, *items) if node.sup is not None and letter_of(node.sup) and len(items) == 1 else items
-
-
-def _stated_size(cx: Frame, node: Node) -> list[Expr] | None:
-    """The size in `I_n`, `\\mathbf{1}_N` or `\\mathbf{1}_{m \\times n}`."""
-    sub = getattr(node, "sub", None)
-    if sub is None:
-        return None
-    parts = sub.factors if "times" in getattr(sub, "operators", ()) else (sub,)
-    mentions = [cx.run.roles.mention(part) for part in parts]
-    if len(parts) == 1 and mentions[0] is None and hasattr(sub, "factors"):
-        return None
-    pairs = zip(parts, mentions, strict=True)
-    return [size_named(cx, key_of(cx, mention)) if mention else cx.integer(part) for part, mention in pairs]
-
-
-def _open_size(cx: Frame, node: Node, axis: int) -> Expr:
-    return cx.run.sizes.unknown((cx.owner, cx.side, site_of(node), axis), "1", Firmness.INDEX)
-
-
-def _ones(cx: Frame, node: Node) -> Value:
-    sub = getattr(node, "sub", None)
-    condition = sub.body if isinstance(sub, Bracket) else sub
-    if condition is not None and is_comparison(condition):
-        return indicator(cx, condition)
-    sizes = _stated_size(cx, node) or [_open_size(cx, node, 0)]
-    return Value(ONE, tuple(None if size is ONE else cx.index("i", size) for size in sizes))
 
 
 def entries(cx: Frame, key: Key, items: tuple[Node, ...]) -> Value:

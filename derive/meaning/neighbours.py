@@ -20,8 +20,9 @@ def is_apart(formula: Formula, previous: Formula) -> bool:
     return formula.span.section != previous.span.section or len(_gap(formula, previous).strip()) > SENTENCES
 
 
-def horizon(formulas: Sequence[Formula], formula: Formula) -> int:
-    """The last formula of the "where …" that follows: the sentences after it, or a display that follows at once."""
+def horizon(formulas: Sequence[Formula], formula: Formula, prose: int = MAX_NEIGHBOURS * SENTENCES) -> int:
+    """The last formula of the "where …" that follows, within so many characters of prose: those in the sentences
+    after it, or a display that follows at once."""
     last = formula.last_position
     displays = 0
     for following in formulas[last + 1 : last + 1 + MAX_NEIGHBOURS]:
@@ -30,7 +31,8 @@ def horizon(formulas: Sequence[Formula], formula: Formula) -> int:
             displays += 1
             if displays > 1 or not 0 < len(following.span.before.strip()) <= CLAUSE:
                 break
-        if is_apart(following, previous):
+        prose -= len(_gap(following, previous).strip())
+        if is_apart(following, previous) or prose < 0:
             break
         last = following.position
     return last
@@ -52,7 +54,7 @@ def trailing(formulas: Sequence[Formula], formula: Formula) -> list[Formula]:
     for following in formulas[formula.last_position + 1 : formula.last_position + MAX_NEIGHBOURS]:
         gap = _gap(following, previous)
         is_new_paragraph = "\n\n" in gap.replace("\r", "") and not gap.strip()[:1].islower()
-        if following.span.kind != "inline" and gap or is_new_paragraph or is_apart(following, previous):
+        if (following.span.kind != "inline" and gap) or is_new_paragraph or is_apart(following, previous):
             break
         if len(gap.strip()) > CLAUSE or any(mark in gap for mark in (". ", ".\n", "。", "．")):
             break

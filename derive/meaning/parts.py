@@ -27,7 +27,7 @@ def bind_entries(cx: Frame, definition: Definition) -> tuple[Frame, list[Index]]
     ]
     stated = {found.letter: found for each in definition.qualifiers if (found := sums.range_in(each)) and found.high}
     ranges = [stated.get(letter, sums.Range(letter)) for letter in dict.fromkeys(letters)]
-    inner, indices, limits = sums.bind(cx, ranges, ("entries", definition))
+    inner, indices, limits = sums.bind(cx, ranges, ("entries", definition.position))
     if limits or len(ranges) != len(letters):
         raise Unclear(f"{cx.run.latex(definition.key)} is defined only at some of its entries")
     return inner, indices

@@ -58,9 +58,9 @@ def _chain(cx: Frame, operands: Sequence[Node], operators: Sequence[str], site: 
         left = _chain(cx, operands[: place + 1], operators[:place], site)
         rest = [cx.value(operand) for operand in operands[place + 1 :]]
         combine = partial(_combined, cx, operators[place], left, site=site)
-        if left.axes and sum(bool(value.axes) for value in rest) > 1:
-            if cx.run.choose(("precedence", site), "", "the products are taken from left to right"):
-                return _run(cx, [combine(rest[0]), *rest[1:]], operators[place + 1 :], site)
+        is_open = left.axes and sum(bool(value.axes) for value in rest) > 1
+        if is_open and cx.run.choose(("precedence", site), "", "the products are taken from left to right"):
+            return _run(cx, [combine(rest[0]), *rest[1:]], operators[place + 1 :], site)
         return combine(_run(cx, rest, operators[place + 1 :], site))
     values = [cx.value(operand) for operand in operands]
     if "/" in operators:
@@ -89,11 +89,11 @@ def _run(cx: Frame, values: Sequence[Value], operators: Sequence[str], site: Nod
     result = values[0]
     for place, operator in enumerate(operators):
         right = values[place + 1]
-        if result.axes and arrays.is_row(right) and place + 2 < len(values) and not operator:
-            if not arrays.can_multiply(cx, result, right):  # in A xᵀy, the xᵀy is a number
-                rest = _run(cx, values[place + 1 :], operators[place + 1 :], site)
-                if not rest.axes:
-                    return arrays.matrix_product(cx, result, rest)
+        may_start_number = result.axes and arrays.is_row(right) and place + 2 < len(values) and not operator
+        if may_start_number and not arrays.can_multiply(cx, result, right):  # in A xᵀy, the xᵀy is a number
+            rest = _run(cx, values[place + 1 :], operators[place + 1 :], site)
+            if not rest.axes:
+                return arrays.matrix_product(cx, result, rest)
         result = _combined(cx, operator, result, right, site=(site, place))
     return result
 
@@ -140,6 +140,10 @@ def _possible_products(
         products |= {"an inner product": partial(arrays.inner, cx, left, right)}
     if alike and operator != "@" and not cx.run.roles.marks_entrywise:
         products |= entrywise
+    elif (
+        alike and "guessed shape" in cx.run.marks and cx.run.suppose("entrywise", "holds if it is meant entry by entry")
+    ):
+        return dict(entrywise)
     return products or dict(matrix)
 
 
@@ -174,9 +178,10 @@ def _with_sums_extended(cx: Frame, signed: list[tuple[int, Node]]) -> list[tuple
             users = [n for n in range(place + 1, len(signed)) if letters & set(sums.unbound_letters(cx, signed[n][1]))]
             if operator.op != "sum" or not users:
                 continue
-            if all(cx.running(letter) or letter in cx.steps for letter in letters):
-                if not cx.run.choose(("reach", operator, term), "", f"`{to_latex(operator)}` covers the next terms"):
-                    continue
+            is_bound = all(cx.running(letter) or letter in cx.steps for letter in letters)
+            note = f"`{to_latex(operator)}` covers the next terms"
+            if is_bound and not cx.run.choose(("reach", operator, term), "", note):
+                continue
             covered = signed[place + 1 : users[-1] + 1]
             notes = "the sign before a sum covers all its terms", "the sign before a sum is that of its first term"
             inner_sign = -1 if sign < 0 and cx.run.choose(("sign", term), *notes) else 1

@@ -23,7 +23,7 @@ MAX_LEAD = 4  # formulas between a condition and the claim that it is meant for
 MAX_EARLIER = 3  # conditions from further up in a section that are tried on a claim that fails
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chain:
     formula: Formula
     steps: Steps

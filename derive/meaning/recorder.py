@@ -11,6 +11,7 @@ from derive.meaning.formulas import Formula
 from derive.meaning.names import Key
 from derive.meaning.roles import Roles
 from derive.meaning.scope import Assumption, Declaration, Definition, Facts, Outputs, Scope
+from derive.meaning.staleness import lapses_in
 from derive.meaning.trees import DIFFERENTIAL, factors_of, has_derivative, is_numeral, items_of
 
 
@@ -18,12 +19,14 @@ class Recorder:
     def __init__(self, formulas: Sequence[Formula], roles: Roles):
         self.formulas, self.roles = formulas, roles
         self.facts = Facts(roles)
+        self.facts.lapses = lapses_in(formulas, roles)
         self.block = 0  # definitions of one block are neighbours, and may come in any order
         self.qualifying: set[int] = set()  # the positions of comparisons that belong to a definition beside them
 
     def scope(self, formula: Formula) -> Scope:
         horizon = neighbours.horizon(self.formulas, formula)
-        return Scope(self.facts, formula.position, horizon, formula.span.section, self.block)
+        explained = neighbours.horizon(self.formulas, formula, prose=neighbours.SENTENCES // 2)
+        return Scope(self.facts, formula.position, horizon, explained, formula.span.section, self.block)
 
     def qualifiers(self, formula: Formula) -> list[Formula]:
         near = [*neighbours.same_row(self.formulas, formula), *neighbours.trailing(self.formulas, formula)]
@@ -86,17 +89,17 @@ class Recorder:
             if older.block == self.block and definition.is_partial and older.is_partial:
                 definition.other_parts = (*older.other_parts, older)
             else:
-                self._retire(older, formula, scope)
+                self.retire(older, formula)
         self.qualifying |= {other.position for other in qualifiers if other.span is formula.span}
         self._file(definition)
         return definition
 
-    def _retire(self, older: Definition, formula: Formula, scope: Scope) -> None:
+    def retire(self, older: Definition, formula: Formula) -> None:
         """A redefinition also retires the older definitions that used the name, except its neighbours."""
-        while older is not None:
-            older.retired = formula.position
-            key, older = older.key, older.same_as  # type: ignore[assignment]
-        for user in scope.users(key):
+        key = older.key
+        for form in older.forms:
+            form.retired = formula.position
+        for user in self.scope(formula).users(key):
             is_older = user.block != self.block and user.position < formula.position
             if is_older and key in user.uses and not self._binds(user, key):
                 user.retired = formula.position

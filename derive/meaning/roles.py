@@ -23,7 +23,7 @@ from derive.latex.syntax import (
 from derive.meaning.habits import Habits, is_transpose
 from derive.meaning.names import Mention, Name
 from derive.meaning.survey import bound_letters, stem_of
-from derive.meaning.trees import DIFFERENTIAL, factors_of, is_capital, is_latin, is_word, unwrapped
+from derive.meaning.trees import DIFFERENTIAL, factors_of, integer_of, is_capital, is_latin, is_word, unwrapped
 
 _LOSS_LETTERS = {"L", "J", "E", "C", r"\ell", "loss", "cost", "error"}
 _FUNCTION_LETTERS = {"f", "g", "h", r"\sigma", r"\phi", r"\varphi", r"\psi", r"\Phi", r"\ell", "l", "L", "J", "p"}
@@ -147,7 +147,7 @@ class Roles:
 
     def _has_unit_axis(self, symbol: Symbol) -> bool:
         spaces = [space for node, space in self.habits.survey.declared if node == symbol]
-        return any(getattr(size, "value", None) == 1 for space in spaces for size in space.shape)
+        return any(integer_of(size) == 1 for space in spaces for size in space.shape)
 
     def _written_together(self) -> set[tuple[Symbol, Symbol]]:
         """An entry and a whole name in one definition, like z_k and Z in e^{z_k}/Z, are different things."""

@@ -61,6 +61,14 @@ class Definition(Fact):
         return tuple(each for each in comparisons if not each.relations or letters & _letters_of(each))
 
     @property
+    def forms(self) -> list[Definition]:
+        """It and the earlier formulas for the same value, latest first."""
+        forms = [self]
+        while forms[-1].same_as is not None:
+            forms.append(forms[-1].same_as)
+        return forms
+
+    @property
     def is_partial(self) -> bool:
         return bool(self.restrictions) or not all(map(letter_of, self.mention.indices))
 
@@ -118,6 +126,7 @@ class Facts:
 
     def __init__(self, roles: Roles):
         self.roles = roles
+        self.lapses: dict[Name, list[int]] = {}  # where a name comes back after a long absence
         self.declarations: Shelf[Declaration] = Shelf()
         self.definitions: Shelf[Definition] = Shelf()
         self.in_order: list[Definition] = []
@@ -132,6 +141,7 @@ class Scope:
     facts: Facts
     position: int
     horizon: int  # the last formula that is near enough to explain this one
+    explained: int  # the last that is so near that it certainly does
     section: int
     block: int
     excluded: int | None = None  # a formula whose own facts are not seen

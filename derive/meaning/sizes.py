@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from derive.calculus.affine import atoms_of, combined, difference, expression_of, form, tidy
 from derive.ir.build import add, call, div, mul, sub
-from derive.ir.nodes import Const, Expr, Index, Size
+from derive.ir.nodes import Const, Expr, Index, Ref, Size, Unknown
 from derive.ir.walk import rewrite, subexpressions, substitute
 
 
@@ -18,6 +18,13 @@ class Firmness(IntEnum):
     AXIS = 1  # an axis of an undeclared array
     NAMED = 2  # the author's name, which no shape declares, as in the limit of a sum
     DECLARED = 3
+
+
+def is_size(node: Expr) -> bool:
+    """Whether it can be the length of an axis: no index or array enters it, and a number is whole and positive."""
+    if isinstance(node, Const):
+        return node.value.denominator == 1 and node.value > 0
+    return not any(isinstance(part, Index | Ref | Unknown) for part in subexpressions(node))
 
 
 class Sizes:
@@ -113,7 +120,7 @@ class Sizes:
             if slope in (1, -1):
                 rest = {term: weight for term, weight in gap.items() if term != (unknown,)}
                 value = expression_of(combined({}, rest, -slope))
-                is_positive = any(weight > 0 for weight in form(value).values())
+                is_positive = is_size(value) and any(weight > 0 for weight in form(value).values())
                 if is_positive and unknown not in subexpressions(value) and not self._pins(unknown, value, left, right):
                     return unknown, value
         return None

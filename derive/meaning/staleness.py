@@ -1,14 +1,20 @@
 """A long document reuses its letters, so an old fact may no longer be meant. Two things follow.
 
-A formula that writes out what it differentiates may be read without the old facts. And a step that fails because of
-an old definition of a letter with several meanings is not accused.
+A formula may be read without the old facts if it writes out what it differentiates, or if their names have long been
+out of use. And a step that fails because of an old definition of a letter with several meanings is not accused.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 from derive.latex.syntax import Derivative, Node, descendants
 from derive.meaning.context import Pass
 from derive.meaning.declarations import head_in
+from derive.meaning.formulas import Formula
+from derive.meaning.names import Name
+from derive.meaning.roles import Roles
 from derive.meaning.scope import Declaration, Definition, Fact, Scope
 from derive.meaning.trees import factors_of, product
 
@@ -31,6 +37,23 @@ def is_self_contained(scope: Scope, left: Node) -> bool:
     return definition is not None and definition.parameters is not None and definition.section == scope.section
 
 
+def lapses_in(formulas: Sequence[Formula], roles: Roles) -> dict[Name, list[int]]:
+    """For each name, the formulas that bring it back after whole sections without it."""
+    lapses: dict[Name, list[int]] = defaultdict(list)
+    latest: dict[Name, Formula] = {}
+    for formula in formulas:
+        for name in {each.name for found in roles.mentions_in(formula.statement) for each in (found, found.absorbed())}:
+            last = latest.get(name, formula)
+            if formula.position - last.position > FAR and formula.span.section - last.span.section > 1:
+                lapses[name].append(formula.position)
+            latest[name] = formula
+    return dict(lapses)
+
+
+def _has_lapsed(scope: Scope, fact: Definition | Declaration) -> bool:
+    return any(fact.position < at <= scope.position for at in scope.facts.lapses.get(fact.mention.name, ()))
+
+
 def is_far(scope: Scope, fact: Fact) -> bool:
     return fact.section != scope.section and scope.position - fact.position > FAR
 
@@ -41,6 +64,8 @@ def is_forgotten(run: Pass, fact: Definition | Declaration) -> bool:
         return False
     if isinstance(fact, Definition) and fact.parameters is not None and fact.section == scope.section:
         return False
+    if _has_lapsed(scope, fact):
+        return not run.choose("recall", "", "its letters mean what they meant much further up")
     is_optional = "self-contained" in run.marks and (isinstance(fact, Definition) or fact.section != scope.section)
     if is_optional or (fact.section != scope.section and _has_rivals(scope, fact)):
         return bool(run.choose("forget", "", "what earlier parts of the document say about its letters is left aside"))
@@ -56,13 +81,7 @@ def _has_rivals(scope: Scope, fact: Definition | Declaration) -> bool:
             other.shaped and other.space.shape != fact.space.shape for other in declarations if other.mention.key == key
         )
     meanings = (other for other in scope.facts.definitions.all(key.name) if other.key == key and not other.example)
-    return len({_original(other).body for other in meanings if not other.other_parts}) > 1
-
-
-def _original(definition: Definition) -> Definition:
-    while definition.same_as is not None:
-        definition = definition.same_as
-    return definition
+    return len({other.forms[-1].body for other in meanings if not other.other_parts}) > 1
 
 
 def note_use(run: Pass, definition: Definition) -> None:
@@ -71,12 +90,12 @@ def note_use(run: Pass, definition: Definition) -> None:
     latest = scope.definition(definition.key) or definition
     distance = scope.position - latest.position
     is_elsewhere = latest.section != scope.section
+    is_distant = is_elsewhere or distance > 2 * NEAR
     is_generic = definition.key.name.symbol.name in _GENERIC_FUNCTIONS and definition.parameters is not None
     if definition.derived or definition.example:
         return
-    if distance < -NEAR // 2 or (distance < 0 and _has_rivals(scope, definition)):
+    is_loose = is_elsewhere and distance > NEAR and "self-contained" in run.marks
+    if latest.position > scope.explained or (distance < 0 and _has_rivals(scope, definition)):
         run.doubt(f"{name} is defined only further on, and may mean something else here", f"let {name} = …")
-    elif ((is_elsewhere or distance > 2 * NEAR) and _has_rivals(scope, definition)) or (
-        is_generic and distance > NEAR * (1 if is_elsewhere else 2)
-    ):
+    elif is_loose or (is_distant and _has_rivals(scope, definition)) or (is_generic and is_distant and distance > NEAR):
         run.doubt(f"{name} is defined further up, and may mean something else here", f"let {name} = …")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from derive.calculus.affine import form, tidy
 from derive.calculus.bounds import within
 from derive.ir.build import ZERO, add, guard, mul, sub
-from derive.ir.nodes import Const, Expr, Guard, Ref
+from derive.ir.nodes import Const, Expr, Guard, Index, Ref
 from derive.ir.statements import Condition
 from derive.ir.text import text
 from derive.latex.printer import to_latex
@@ -56,7 +56,7 @@ def direct_position(cx: Frame, item: Node) -> tuple[Expr, Expr | None] | None:
     item = unwrapped(item)
     letter, mention = letter_of(item), cx.run.roles.mention(item)
     if letter and (running := cx.running(letter)):
-        return running.position, getattr(running.position, "extent", None)
+        return running.position, running.position.extent if isinstance(running.position, Index) else None
     if mention is None or letter in cx.steps:
         return None
     if letter and item not in cx.arguments and is_index(cx, letter, item):

@@ -23,6 +23,7 @@ from derive.latex.syntax import (
     Number,
     Product,
     Relation,
+    Statement,
     Symbol,
     Terms,
     children,
@@ -61,7 +62,7 @@ def unbound_letters(cx: Frame, node: Node, ignored: frozenset[str] = frozenset()
             ignored |= set(bound_letters(child))
         else:
             yield from unbound_letters(cx, child, ignored)
-    if (sub_ := getattr(node, "sub", None)) is not None:
+    if (sub_ := trees.subscript_of(node)) is not None:
         yield from (letter for letter in letters_in(sub_) if letter not in ignored and letter.islower())
 
 
@@ -148,7 +149,9 @@ def ranges_of(cx: Frame, operator: BigOperator, operand: Node) -> tuple[list[Ran
 
 def range_in(item: Node, upper: Node | None = None) -> Range | None:
     """The range in `i = 1` (below an upper limit), `i = 1, …, n`, `0 ≤ k < K` or `i ∈ {1, …, n}`."""
-    sides, relations = getattr(item, "sides", ()), getattr(item, "relations", ())
+    if not isinstance(item, Relation | Statement):
+        return None
+    sides, relations = item.sides, item.relations
     match sides, relations:
         case (name, Listing(items=(low, *middle, high))), ("=",) if (letter := letter_of(name)) and Dots() in middle:
             return Range(letter, low, high)
@@ -179,7 +182,8 @@ def _restricted_letters(cx: Frame, restriction: Node, operand: Node) -> list[str
     """In `i ≠ m` the first letter runs; in `θ < y_i`, the index that nothing else binds."""
     if isinstance(restriction, Relation) and restriction.relations[0] == "in":
         raise Unclear(f"the set in `{to_latex(restriction)}` is not known")
-    plain = [letter for side in getattr(restriction, "sides", ()) if (letter := letter_of(side))]
+    sides = restriction.sides if isinstance(restriction, Relation) else ()
+    plain = [letter for side in sides if (letter := letter_of(side))]
     plain = [letter for letter in plain if letter in set(unbound_letters(cx, operand))] or plain
     letters = [letter for letter in plain if cx.run.roles.habits.is_index_letter(letter) and letter.isascii()]
     letters = [letter for letter in letters if not letter.startswith("\\")] or list(unbound_letters(cx, restriction))

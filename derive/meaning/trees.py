@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from typing import Any
 
@@ -69,12 +69,12 @@ def transformed(node: Node, rule: Callable[[Node], Node]) -> Node:
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
         if not isinstance(value, Node):
             return value
-        changes = {}
+        changes: dict[str, Any] = {}
         if not isinstance(value, Symbol | Number):
-            for member in value.__match_args__:
-                old = getattr(value, member)
+            for member in fields(value):
+                old = getattr(value, member.name)
                 if (new := visit(old)) is not old:
-                    changes[member] = new
+                    changes[member.name] = new
         return rule(replace(value, **changes) if changes else value)
 
     result: Node = visit(node)
@@ -105,6 +105,10 @@ def leading_items(node: Node | None) -> tuple[Node, ...]:
     """The items before the first semicolon or bar: the θ in `θ; x, y`."""
     separators = node.separators if isinstance(node, Listing) else ()
     return items_of(node)[: next((place + 1 for place, mark in enumerate(separators) if mark != ","), None)]
+
+
+def subscript_of(node: Node) -> Node | None:
+    return node.sub if isinstance(node, Scripted) else None
 
 
 def factors_of(node: Node) -> tuple[Node, ...]:
@@ -141,7 +145,7 @@ def letter_of(node: Node) -> str | None:
     """The name of a plain letter, with its primes: what an index looks like."""
     primes = 0
     if isinstance(node, Scripted) and node.sub is None and node.sup is None:
-        node, primes = node.base, node.primes
+        primes, node = node.primes, node.base
     if not isinstance(node, Symbol) or node.font or node.accents or is_word(node):
         return None
     return node.name + "'" * primes if node.name.lstrip("\\").isalpha() else None

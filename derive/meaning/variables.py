@@ -58,14 +58,8 @@ def definition_of(run: Pass, key: Key) -> Definition | None:
 
 def _form(run: Pass, key: Key, definition: Definition) -> Definition:
     """Equal formulas for a name differ in the values that they go through: f = (x + y)z has no q, but f = qz has."""
-    forms = {definition.body: definition}
-    older = definition.same_as
-    while older is not None:
-        forms.pop(older.body, None)
-        forms[older.body] = older
-        older = older.same_as
-    *later, first = forms.values()
-    choices = [first, *later[: MAX_FORMS - 1]]
+    first, *later = {form.body: form for form in reversed(definition.forms)}.values()
+    choices = [first, *reversed(later)][:MAX_FORMS]
     if not later:
         return definition
     return choices[run.choose(("form", key), "", *(f"with {form.text}" for form in choices[1:]))]
@@ -87,9 +81,9 @@ def _within_window(run: Pass, key: Key, step: Step, definition: Definition) -> b
         if step.letter:
             return False
         return step.offset > 0
-    if key != definition.key and not definition.derived and "unrolled" not in run.marks and step.letter:
-        if run.choose("one step", "", "the page describes a single step"):
-            return False
+    is_other_step = key != definition.key and step.letter and not definition.derived and "unrolled" not in run.marks
+    if is_other_step and run.choose("one step", "", "the page describes a single step"):
+        return False
     low, high = run.guesses.get("window", step.letter, (0, 0))
     if not step.letter:
         low, high = 1, MAX_STEPS
@@ -142,10 +136,10 @@ def declared_shape(run: Pass, key: Key, fact: Declaration) -> tuple[Expr, ...]:
     leading = [_axis(run, key, number) for number in range(len(fact.mention.indices))]
     cx = run.frame(("shape", key), steps_for(fact.mention.key.step, key.step))
     written = fact.mention.key.step
-    shape = [cx.integer(size) for size in fact.space.shape]
+    shape = [cx.size(size) for size in fact.space.shape]
     if written != key.step:
         # W^{(l)} ∈ ℝ^{m×n} does not give other layers the same sizes.
-        alike = [run.frame(("shape", key)).integer(size) for size in fact.space.shape]
+        alike = [run.frame(("shape", key)).size(size) for size in fact.space.shape]
         shape = [
             _axis(run, key, len(leading) + number) if size is other and size is not ONE else size
             for number, (size, other) in enumerate(zip(shape, alike, strict=True))

@@ -14,6 +14,8 @@ from derive.ir.walk import graph, tensors_in
 from derive.latex.macros import Macros
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Node
+from derive.meaning.claims import interpret
+from derive.meaning.context import LAYOUT_MARKS
 from derive.meaning.formulas import Passage
 from derive.meaning.problems import Clash
 from derive.meaning.readings import LAYOUTS
@@ -78,8 +80,7 @@ class Explainer:
 
 def _derived(step: Judged) -> str | None:
     """The left side worked out, in the page's own names."""
-    from derive.meaning.claims import interpret
-    from derive.show import formula
+    from derive.show import formula  # it needs SymPy, and most wrong steps have a small fix
 
     question = step.question
     interpretation = interpret(replace(question, right=question.left), step.finding.interpretation.reading)
@@ -121,7 +122,7 @@ def _reading(finding: Finding) -> tuple[str, ...]:
     claim, reading = interpretation.outcome, interpretation.reading
     lines = [equality(claim.left, claim.right)] if isinstance(claim, Claim) else []
     lines += [f"{plain_name(letter)} = {step}" for letter, step in reading.steps]
-    if "layout" in interpretation.marks and reading.layout != LAYOUTS[0]:
+    if interpretation.marks & LAYOUT_MARKS and reading.layout != LAYOUTS[0]:
         layout = reading.layout
         lines.append(f"gradients are laid out as: {layout.gradients}; Jacobians in {layout.jacobians} layout")
     return (*lines, *interpretation.notes)

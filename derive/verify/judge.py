@@ -6,7 +6,7 @@ One reading that holds confirms it. It is wrong only if every reading fails and 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -24,6 +24,7 @@ from derive.numeric.outcomes import Agreement, Counterexample, Inconclusive
 from derive.verify.results import Verdict
 
 MAX_READINGS = 64
+FEW_READINGS = 20  # for a step that is in doubt anyway, so that only a confirmation could change its verdict
 MAX_CHOICES = 3  # that differ from the default, in one reading
 SEQUENCE_LENGTH = 4  # at which claims about time steps are tested
 
@@ -49,6 +50,18 @@ def judge(question: Question, layout: Layout, strict: bool = False) -> Finding:
     """A `strict` question is one that the author has marked as a claim: nothing unsaid is supposed in its favour."""
     reading = Reading(layout, tuple(_assumed_steps(question).items()))
     try:
+        return _judge(question, reading, strict)
+    except Exception as error:  # a fault of ours costs this step alone
+        problem = Unclear(f"a bug in derive stopped the check of this step: {error!r}")
+        return replace(_unread(question, reading, problem), code="bug")
+
+
+def _unread(question: Question, reading: Reading, problem: Unclear) -> Finding:
+    return _under(Interpretation(start_pass(question.scope, reading, Guesses()), problem))
+
+
+def _judge(question: Question, reading: Reading, strict: bool) -> Finding:
+    try:
         finding = _over_readings(question, reading, strict)
     except NeedsSteps as need:
         return _over_sequences(question, reading, need.letters)
@@ -60,10 +73,14 @@ def judge(question: Question, layout: Layout, strict: bool = False) -> Finding:
 def holds_at_a_glance(question: Question, reading: Reading) -> bool:
     """One sample under one reading: a filter for many candidates, of which most are false."""
     try:
-        claim = interpret(question, reading).outcome
-    except NeedsSteps:
+        return _agrees(interpret(question, reading), quick=True)
+    except Exception:  # it needs steps, or meets a fault of ours, which `judge` reports
         return False
-    return isinstance(claim, Claim) and isinstance(compare(claim, quick=True), Agreement)
+
+
+def _agrees(interpretation: Interpretation, quick: bool) -> bool:
+    claim = interpretation.outcome
+    return isinstance(claim, Claim) and isinstance(compare(claim, quick=quick), Agreement)
 
 
 def judge_under(question: Question, reading: Reading) -> Finding:
@@ -114,35 +131,41 @@ def _over_readings(question: Question, start: Reading, strict: bool) -> Finding:
     findings: list[Finding] = []
     doubts: list[Doubt] = []
     condition: Doubt | None = None
-    for interpretation in _interpretations(question, start):
+    for number, interpretation in enumerate(_interpretations(question, start)):
         if interpretation is None:
             doubts.append(Doubt("its notation can be read in too many ways"))
             break
-        if excuse := interpretation.reading.excuse:
-            claim = interpretation.outcome
-            if isinstance(claim, Claim) and isinstance(compare(claim, quick=True), Agreement):
-                if isinstance(compare(claim), Agreement):
-                    condition = excuse
-                    break
-            continue
-        finding = _under(interpretation)
-        if finding.is_confirmed:
+        if interpretation.reading.excuse:
+            if _agrees(interpretation, quick=True) and _agrees(interpretation, quick=False):
+                condition = interpretation.reading.excuse
+                break
+        elif (finding := _under(interpretation)).is_confirmed:
             return finding
-        findings.append(finding)
-    first = findings[0]
+        else:
+            findings.append(finding)
+        if number >= FEW_READINGS and not strict and _is_in_doubt(_leading(findings)):
+            break
+    first, leading = findings[0], _leading(findings)
     if condition and not strict:
         return replace(first, verdict="unchecked", code="condition", doubt=condition, evidence=None)
     if first.verdict == "unchecked":
         return first
-    refutations = [finding for finding in findings if finding.is_refuted]
-    # Of the readings in which the shapes fit, the likeliest speaks for the step, unless the shapes are certain.
-    fitting = [finding for finding in refutations if finding.code != "shape"]
-    leading = fitting[0] if fitting and first.interpretation.doubts else first
     doubts += [finding.doubt for finding in findings if finding.code == "undecided" and finding.doubt]
-    doubts += [] if strict else [*leading.interpretation.doubts, *_doubts_about_numbers(question, leading)]
+    doubts = doubts if strict else [*leading.interpretation.doubts, *_doubts_about_numbers(question, leading), *doubts]
     if doubts:
         return replace(leading, verdict="unchecked", code="undefined", doubt=doubts[0])
     return replace(leading, doubt=condition)
+
+
+def _leading(findings: Sequence[Finding]) -> Finding:
+    """Of the readings in which the shapes fit, the likeliest speaks for the step, unless the shapes are certain."""
+    first = findings[0]
+    fitting = (finding for finding in findings if isinstance(finding.evidence, Counterexample))
+    return next(fitting, first) if first.is_refuted and first.interpretation.doubts else first
+
+
+def _is_in_doubt(finding: Finding) -> bool:
+    return not finding.is_refuted or bool(finding.interpretation.doubts)
 
 
 def _doubts_about_numbers(question: Question, finding: Finding) -> Iterator[Doubt]:
@@ -218,8 +241,7 @@ def _over_sequences(question: Question, reading: Reading, letters: tuple[str, ..
     else:
         findings = {}
     if not findings:
-        problem = Unclear("its layers or time steps cannot be written out")
-        return _under(Interpretation(start_pass(question.scope, reading, Guesses()), problem))
+        return _unread(question, reading, Unclear("its layers or time steps cannot be written out"))
     failed = [finding for finding in findings.values() if not finding.is_confirmed]
     if not failed:
         return replace(next(reversed(findings.values())), verdict="tested", code="steps", evidence=None)

@@ -1,0 +1,86 @@
+"""Names that need no definition: e, π, ∞, the identity, a vector of ones, an indicator and the Kronecker delta."""
+
+from __future__ import annotations
+
+from derive.ir.build import ONE, ZERO, call, neg
+from derive.ir.nodes import Expr, Pi
+from derive.latex.printer import to_latex
+from derive.latex.syntax import Bracket, Node, Product, Scripted
+from derive.meaning import arrays, masks
+from derive.meaning.comparisons import indicator, is_comparison, kronecker
+from derive.meaning.context import Frame, Value
+from derive.meaning.functions import builtin_name
+from derive.meaning.names import Key, Mention
+from derive.meaning.problems import Unclear
+from derive.meaning.sizes import Firmness
+from derive.meaning.trees import is_plain, is_word, letter_of, site_of, subscript_items, subscript_of
+from derive.meaning.variables import key_of, size_named
+
+
+def is_variable(cx: Frame, mention: Mention) -> bool:
+    """Whether a letter that is usually a constant, such as e or π, is something else here."""
+    definition = cx.run.scope.definition(mention.key)
+    if definition is not None:
+        is_value = definition.parameters is None and not definition.example
+        return is_value and len(definition.mention.indices) == len(mention.indices)
+    return bool(mention.indices or mention.name.sub or cx.run.scope.declarations(mention.key))
+
+
+def constant_value(cx: Frame, node: Node, mention: Mention, key: Key) -> Value | None:
+    symbol = mention.name.symbol
+    if symbol.name in ("0", "1"):
+        return Value(ZERO) if symbol.name == "0" else _ones(cx, node)
+    if symbol.name == r"\infty" and not cx.counts:
+        return Value(neg(masks.INFINITY))
+    if not symbol.name.lstrip("\\")[:1].isalpha() or symbol.name in (r"\infty", r"\partial", r"\top"):
+        raise Unclear(f"`{to_latex(symbol)}` is not a value")
+    if cx.run.scope.knows(key) and symbol.name not in ("e", r"\pi"):
+        return None
+    is_taken = mention.name in cx.run.roles.sizes | cx.run.roles.variables
+    if is_plain(symbol, "e", r"\pi") and not is_taken and not is_variable(cx, mention):
+        return Value(call("exp", 1) if symbol.name == "e" else Pi())
+    if builtin_name(symbol) and symbol.name not in ("mean", "sum", "max", "min", "logit") and not mention.indices:
+        raise Unclear(f"{symbol.name} has no argument")
+    if is_word(symbol) and " " in symbol.name:
+        cx.run.doubt(f'"{symbol.name}" is given in words')
+    if is_plain(symbol, r"\delta") and len(pair := _kronecker_pair(node)) == 2:
+        return kronecker(cx, *pair)
+    if symbol.name == "I" and not symbol.accents and mention.name not in cx.run.roles.variables and not cx.counts:
+        size = _stated_size(cx, node)
+        if size is None and len(mention.indices) == 2:
+            return kronecker(cx, *mention.indices)
+        return arrays.identity(cx, size[0] if size else _open_size(cx, node, 0))
+    return None
+
+
+def _kronecker_pair(node: Node) -> tuple[Node, ...]:
+    if not isinstance(node, Scripted) or node.sub is None:
+        return ()
+    items = subscript_items(node.sub, 2)
+    return (node.sup, *items) if node.sup is not None and letter_of(node.sup) and len(items) == 1 else items
+
+
+def _stated_size(cx: Frame, node: Node) -> list[Expr] | None:
+    """The size in `I_n`, `\\mathbf{1}_N` or `\\mathbf{1}_{m \\times n}`."""
+    sub = subscript_of(node)
+    if sub is None:
+        return None
+    parts = sub.factors if isinstance(sub, Product) and "times" in sub.operators else (sub,)
+    mentions = [cx.run.roles.mention(part) for part in parts]
+    if len(parts) == 1 and mentions[0] is None and isinstance(sub, Product):
+        return None
+    pairs = zip(parts, mentions, strict=True)
+    return [size_named(cx, key_of(cx, mention)) if mention else cx.size(part) for part, mention in pairs]
+
+
+def _open_size(cx: Frame, node: Node, axis: int) -> Expr:
+    return cx.run.sizes.unknown((cx.owner, cx.side, site_of(node), axis), "1", Firmness.INDEX)
+
+
+def _ones(cx: Frame, node: Node) -> Value:
+    sub = subscript_of(node)
+    condition = sub.body if isinstance(sub, Bracket) else sub
+    if condition is not None and is_comparison(condition):
+        return indicator(cx, condition)
+    sizes = _stated_size(cx, node) or [_open_size(cx, node, 0)]
+    return Value(ONE, tuple(None if size is ONE else cx.index("i", size) for size in sizes))
