@@ -13,6 +13,7 @@ from derive.calculus.fingerprints import fingerprint
 from derive.ir.build import add, call, mul, power
 from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow, Size
 from derive.ir.validate import is_integer
+from derive.ir.walk import subexpressions
 
 Term = tuple[Expr, ...]  # a product of atoms; the empty one is the number 1
 Form = Mapping[Term, int | Fraction]
@@ -50,7 +51,11 @@ def _floor(argument: Form) -> Form:
     """⌊n + x⌋ = n + ⌊x⌋, so that ⌊(T − 3)/2⌋ + 1 and ⌊(T − 1)/2⌋ have one form."""
     whole = {term: value // 1 for term, value in argument.items() if value // 1 and all(map(is_integer, term))}
     rest = combined(argument, whole, -1)
-    return whole if _is_fraction(rest) else combined(whole, _atom(call("floor", expression_of(rest))))
+    if _is_fraction(rest):
+        return whole
+    if as_quotient(rest)[0] == {(): -1}:  # ⌊−1/K⌋
+        return combined(whole, {(): -1})
+    return combined(whole, _atom(call("floor", expression_of(rest))))
 
 
 def _is_fraction(whole: Form) -> bool:
@@ -124,13 +129,13 @@ def is_whole(whole: Form) -> bool:
     return all(value.denominator == 1 for value in whole.values()) and all(map(is_integer, atoms_of(whole)))
 
 
-def solution(zero: Form, index: Index) -> Expr | None:
-    """The integer expression for the index that makes the form zero, unless finding it takes a division."""
-    slope = zero.get((index,))
-    rest = {term: value for term, value in zero.items() if term != (index,)}
-    if slope not in (1, -1) or not is_whole(rest) or any(index in atom.free for atom in atoms_of(rest)):
+def solution(zero: Form, unknown: Expr) -> Expr | None:
+    """The integer expression for the atom that makes the form zero, unless finding it takes a division."""
+    slope = zero.get((unknown,))
+    rest = {term: value for term, value in zero.items() if term != (unknown,)}
+    if slope not in (1, -1) or not is_whole(rest) or unknown in subexpressions(*atoms_of(rest)):
         return None
-    return expression_of(combined({}, rest, -zero[index,]))
+    return expression_of(combined({}, rest, -zero[unknown,]))
 
 
 def expression_of(whole: Form) -> Expr:

@@ -8,9 +8,9 @@ class TooMuchWork(Exception):
 class Budget:
     def __init__(self, steps: int):
         self._steps = steps
-        self._left = steps
+        self.spent = 0
 
     def spend(self, steps: int = 1) -> None:
-        self._left -= steps
-        if self._left < 0:
+        self.spent += steps
+        if self.spent > self._steps:
             raise TooMuchWork(f"it takes more than {self._steps:,} steps")

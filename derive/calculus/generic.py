@@ -10,11 +10,9 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
 
 from derive.calculus.affine import form
-from derive.calculus.binders import merged
 from derive.calculus.bounds import holds
-from derive.calculus.matching import same
-from derive.ir.build import factors_of, guard, terms_of
-from derive.ir.nodes import Add, Call, Const, Expr, Guard, Index, Mul, Pow, Reduce, Ref, Sum, Tensor
+from derive.ir.build import guard, terms_of
+from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow, Ref, Sum, Tensor
 from derive.ir.walk import unfold
 
 _WITH_FLAT_STRETCHES = ("sign", "floor", "max", "min")
@@ -53,6 +51,8 @@ def _lever(node: Expr, tensor: Tensor) -> Lever | None:
             return None
         return (node.at, ()) if node.tensor is tensor else _lever(unfold(node), tensor)
     moved = [child for child in node.children if tensor in inputs_of(child)]
+    if isinstance(node, Add) and len(moved) > 1:
+        return _lever_among(moved, tensor)
     if len(moved) != 1 or not (lever := _lever(moved[0], tensor)):
         return None
     subscripts, weights = lever
@@ -68,6 +68,17 @@ def _lever(node: Expr, tensor: Tensor) -> Lever | None:
     return None
 
 
+def _lever_among(terms: Sequence[Expr], tensor: Tensor) -> Lever | None:
+    """The lever of the first term, if each term reads one entry and no other reads that one: x[2p] − x[2p + 1]."""
+    found = [lever for term in terms if (lever := _lever(term, tensor)) and len(lever[0]) == len(tensor.shape)]
+    if len(found) < len(terms):
+        return None
+    (subscripts, weights), *others = found
+    distinct = (any(holds(guard("!=", *pair)) for pair in zip(subscripts, at, strict=True)) for at, _ in others)
+    # With no subscripts it serves no sum or maximum, in whose other terms that entry may be read again.
+    return ((), weights) if all(distinct) else None
+
+
 def tells_apart(subscripts: Sequence[Expr], indices: Sequence[Index]) -> bool:
     """Whether different values of the indices always give different subscripts."""
 
@@ -76,26 +87,6 @@ def tells_apart(subscripts: Sequence[Expr], indices: Sequence[Index]) -> bool:
         return moving == [(index,)]
 
     return all(any(reveals(subscript, index) for subscript in subscripts) for index in indices)
-
-
-def counted_entry(node: Sum) -> Expr | None:
-    """The x_k of a sum Σ_k [x_k == max x], which counts the largest entries. For any other sum, None."""
-    factors = factors_of(node.body)
-    for tie in factors:
-        if not isinstance(tie, Guard) or tie.op != "==":
-            continue
-        limits = tuple(factor for factor in factors if factor is not tie)
-        for entry, largest in (tie.children, tie.children[::-1]):
-            maximum = None if set(largest.free) & set(node.indices) else as_maximum(largest)
-            if maximum and same(maximum, Reduce("max", node.indices, entry, limits)):
-                return entry
-    return None
-
-
-def as_maximum(node: Expr) -> Reduce | None:
-    """The maximum over indices that the node is, or is defined as."""
-    node = unfold(node) if isinstance(node, Ref) else node
-    return merged(node) if isinstance(node, Reduce) and node.op == "max" else None
 
 
 def is_offset_polynomial(node: Expr, constrained: Collection[str]) -> bool:

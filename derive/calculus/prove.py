@@ -7,11 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from itertools import count
 
 from derive.calculus.assumptions import Contradiction, assuming, constraining
 from derive.calculus.budget import Budget, TooMuchWork
 from derive.calculus.definedness import Need, needs
 from derive.calculus.derivative import differentiate
+from derive.calculus.digits import in_digits, radices_in
 from derive.calculus.equality import equal
 from derive.calculus.generic import inputs_of
 from derive.calculus.matching import instance
@@ -23,6 +26,7 @@ from derive.ir.validate import is_integer
 from derive.ir.walk import GraphMap, subexpressions, substitute
 
 MAX_STEPS = 40_000  # for one attempt
+SPARE_STEPS = 100  # for a proof with fewer conditions, beyond half as many again as with all
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Proof:
     conditions: tuple[Condition, ...] = ()  # those of the claim without which it was not found
 
 
+@lru_cache(maxsize=1 << 10)
 def prove(claim: Claim) -> Proof | None:
     try:
         # A condition that a proof does not use may still put every admissible point on a kink or a pole.
@@ -38,31 +43,36 @@ def prove(claim: Claim) -> Proof | None:
         assuming(Setting(known), conditions, Budget(MAX_STEPS))
     except (Contradiction, TooMuchWork, RecursionError):
         return None
-    quick, thorough = Setting(known), Setting(known, thorough=True)
     exhausted: list[tuple[Condition, ...]] = []
-    for setting in (quick, thorough):
-        for used in dict.fromkeys(((), claim.conditions)):
-            outcome = None if used in exhausted else _attempt(replace(claim, conditions=used), setting)
+    for setting in (Setting(known), Setting(known, thorough=True)):
+        for used in dict.fromkeys((claim.conditions, ())):
+            budget = Budget(MAX_STEPS)
+            outcome = None if used in exhausted else _attempt(replace(claim, conditions=used), setting, budget)
             if outcome:
-                return Proof(_needed(claim, used, setting))
+                return Proof(_needed(replace(claim, conditions=used), setting, budget.spent * 3 // 2 + SPARE_STEPS))
             if outcome is None:
                 exhausted.append(used)  # the thorough way is never shorter
     return None
 
 
-def _needed(claim: Claim, used: tuple[Condition, ...], setting: Setting) -> tuple[Condition, ...]:
-    kept = used
-    for condition in used:
+def _needed(claim: Claim, setting: Setting, steps: int) -> tuple[Condition, ...]:
+    """The conditions without which no proof is found in so many steps. A search that must fail would take far more."""
+
+    @cache
+    def suffice(conditions: tuple[Condition, ...]) -> bool | None:
+        return _attempt(replace(claim, conditions=conditions), setting, Budget(steps))
+
+    kept = () if not claim.conditions or suffice(()) else claim.conditions
+    for condition in kept:
         others = tuple(other for other in kept if other is not condition)
-        if others and _attempt(replace(claim, conditions=others), setting):
-            kept = others
+        kept = others if suffice(others) else kept
     return kept
 
 
-def _attempt(claim: Claim, setting: Setting) -> bool | None:
+def _attempt(claim: Claim, setting: Setting, budget: Budget) -> bool | None:
     """Whether the claim is proved in this setting, or None if the steps ran out."""
     try:
-        return _holds(_pinned(_with_equal_sizes(claim)), setting, Budget(MAX_STEPS))
+        return _holds(_pinned(_with_equal_sizes(claim)), setting, budget)
     except Contradiction:
         return False
     except (TooMuchWork, RecursionError):
@@ -86,12 +96,13 @@ def _holds(claim: Claim, setting: Setting, budget: Budget) -> bool:
 
 
 def _pinned(claim: Claim) -> Claim:
-    """The claim with negative serials on its free indices, which no binder uses."""
+    """The claim with its free indices in digits, and with negative serials on them, which no binder uses."""
     restricted = (
         index for condition in claim.conditions for index in condition.fact.free if index not in condition.every
     )
-    free = dict.fromkeys((*claim.free, *restricted))
-    names = {index: Index(index.name, index.extent, -1 - position) for position, index in enumerate(free)}
+    free, serials = dict.fromkeys((*claim.free, *restricted)), count(-1, -1)
+    radices = {**radices_in(claim.left), **radices_in(claim.right)}
+    names = {index: in_digits(index.name, index.extent, radices, serials) for index in free}
     conditions = []
     for condition in claim.conditions:
         outer = {index: name for index, name in names.items() if index not in condition.every}

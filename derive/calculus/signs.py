@@ -6,13 +6,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
-from itertools import permutations, product
+from itertools import product
 
 from derive.calculus.affine import atoms_of, difference, form, solution
 from derive.calculus.bounds import holds, impossible, within
 from derive.calculus.deltas import is_discrete
-from derive.calculus.generic import as_maximum, counted_entry, is_free, is_offset_polynomial, levers, tells_apart
+from derive.calculus.generic import is_free, is_offset_polynomial, levers, tells_apart
 from derive.calculus.matching import instance
+from derive.calculus.maxima import counted_entry, shortfalls
 from derive.ir.build import ZERO, add, factors_of, mul, sub
 from derive.ir.nodes import (
     Add,
@@ -140,11 +141,9 @@ def _by_structure(node: Expr, known: Known) -> Signs:
 
 def _against_maximum(node: Add) -> Signs:
     """A maximum is no less than any of its entries."""
-    for largest, lesser in permutations(node.terms) if len(node.terms) == 2 else ():
-        for sign in (1, -1):
-            maximum, entry = as_maximum(mul(sign, largest)), mul(-sign, lesser)
-            if maximum and not maximum.guards and instance(maximum.body, maximum.indices, entry) is not None:
-                return frozenset({0, sign})
+    for sign, maximum, entry in shortfalls(node):
+        if not maximum.guards and instance(maximum.body, maximum.indices, entry) is not None:
+            return frozenset({0, sign})
     return ANY
 
 

@@ -9,11 +9,8 @@ from __future__ import annotations
 from fractions import Fraction
 from functools import cache
 
-import sympy
-
 from derive.ir.build import ZERO, add, call, div, fresh, guard, mul, power, sub, total
 from derive.ir.nodes import Call, Const, Expr, Index, Pow, Reduce, Ref, Size
-from derive.ir.sympy_functions import SYMPY_FUNCTIONS, scalar_from_sympy
 from derive.ir.walk import subexpressions, substitute
 
 _OPERAND = Index("x", Size("n"))  # the hole in a rule, which `substitute` fills
@@ -30,6 +27,10 @@ def call_slope(node: Call, position: int) -> Expr:
 def _rule(function: str) -> Expr:
     if function in _STEPWISE:
         return ZERO
+    import sympy  # it takes longer to load than most documents take to check
+
+    from derive.ir.sympy_functions import SYMPY_FUNCTIONS, scalar_from_sympy
+
     x = sympy.Dummy(real=True)
     return scalar_from_sympy(SYMPY_FUNCTIONS[function](x).fdiff(), lambda _: _OPERAND)
 

@@ -6,6 +6,7 @@ Floats find the entries that differ or are in doubt, and only high precision acc
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -38,6 +39,7 @@ DOUBTS = {
 }
 
 
+@lru_cache(maxsize=512)  # readings and layouts of one step often come to the same claim
 def compare(claim: Claim, quick: bool = False) -> Outcome:
     """A `quick` comparison looks at one point in floats. It is a filter: neither of its answers is confirmed."""
     try:

@@ -7,7 +7,8 @@ is being taken has an ε of its own, at its own level, so duals nest: both parts
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -17,6 +18,8 @@ from derive.ir.nodes import Index
 from derive.numeric.precision import Numbers, finite, is_precise, noise, undefined_where
 
 Axis = Index | int | str  # an index, a position in a tensor's shape, or a name that the evaluator gives
+Axes = tuple[Axis, ...]
+_Layout = tuple[tuple[int, ...], tuple[Any, ...]]  # a transposition, and a subscript that adds the missing axes
 Extents = Mapping[Axis, int]
 
 MAX_ENTRIES = 4_000_000  # in one array
@@ -32,21 +35,14 @@ class TooLarge(Exception):
 class Grid:
     __slots__ = ("axes", "data")
 
-    def __init__(self, axes: tuple[Axis, ...], data: Any) -> None:
+    def __init__(self, axes: Axes, data: Any) -> None:
         self.axes = axes
         self.data: Numbers = np.asarray(data)
 
-    def along(self, axes: Sequence[Axis]) -> Numbers:
-        """The data, ready to be broadcast over these axes, which include its own."""
-        if not self.axes or self.axes == axes:
-            return self.data
-        order = [self.axes.index(axis) for axis in axes if axis in self.axes]
-        spread = tuple(slice(None) if axis in self.axes else None for axis in axes)
-        return self.data.transpose(order)[spread]
-
     def filled(self, extents: Extents) -> Numbers:
         """The data over all these axes, as a view that must not be written to."""
-        shape, data = tuple(extents.values()), self.along(tuple(extents))
+        order, spread = _layout(self.axes, tuple(extents))
+        shape, data = tuple(extents.values()), self.data.transpose(order)[spread]
         require_room(math.prod(shape), is_precise(data))
         return data if data.shape == shape else np.broadcast_to(data, shape)
 
@@ -72,20 +68,37 @@ def extents_of(*grids: Grid) -> dict[Axis, int]:
     extents: dict[Axis, int] = {}
     for grid in grids:
         extents.update(zip(grid.axes, grid.data.shape, strict=True))
-    if len(extents) > MAX_AXES:
-        raise TooLarge(f"more than {MAX_AXES} indices meet in one term")
+    _require_few(extents)
     return extents
+
+
+def _require_few(axes: Sized) -> None:
+    if len(axes) > MAX_AXES:
+        raise TooLarge(f"more than {MAX_AXES} indices meet in one term")
 
 
 def combine(function: Callable[..., Any], *grids: Grid) -> Grid:
     """Apply a NumPy function to the grids, with their axes matched by name."""
-    distinct = {grid.axes for grid in grids if grid.axes}
-    if len(distinct) < 2:
-        return Grid(distinct.pop() if distinct else (), function(*[grid.data for grid in grids]))
-    extents = extents_of(*grids)
-    require_room(math.prod(extents.values()), is_precise(grids[0].data))
-    axes = tuple(extents)
-    return Grid(axes, function(*[grid.along(axes) for grid in grids]))
+    axes, layouts = _aligned(*[grid.axes for grid in grids])
+    if not layouts:
+        return Grid(axes, function(*[grid.data for grid in grids]))
+    arrays = [grid.data.transpose(order)[spread] for grid, (order, spread) in zip(grids, layouts, strict=True)]
+    require_room(np.broadcast(*arrays).size, is_precise(grids[0].data))
+    return Grid(axes, function(*arrays))
+
+
+@lru_cache(maxsize=1 << 12)
+def _aligned(*own: Axes) -> tuple[Axes, tuple[_Layout, ...]]:
+    """All the axes, and how to lay each array along them. No layouts, if the arrays broadcast as they are."""
+    axes = tuple({axis: None for each in own for axis in each})
+    _require_few(axes)
+    return axes, () if all(each in ((), axes) for each in own) else tuple(_layout(each, axes) for each in own)
+
+
+@lru_cache(maxsize=1 << 12)
+def _layout(own: Axes, axes: Axes) -> _Layout:
+    spread = (slice(None) if axis in own else None for axis in axes)
+    return tuple(own.index(axis) for axis in axes if axis in own), (*spread, ...)
 
 
 def plain(value: Value) -> Grid:

@@ -26,6 +26,34 @@ MAX_WAVES = 8
 AMPLITUDE, OFFSET, FIRST_ARGUMENT = range(3)
 
 
+class _Coefficients:
+    """Those of each wave of one function, for each entry of its result. Floats and decimals hold them exactly."""
+
+    def __init__(self, name: str, seed: int, at: Sequence[Grid], waves: int, precise: bool) -> None:
+        member = _code([Grid((), seed), *at], zlib.crc32(name.encode()))
+        every_wave = Grid(("wave",), np.arange(waves))
+        self._start = combine(lambda f, m: f * MEMBER_STRIDE + m * WAVE_STRIDE, member, every_wave)
+        self._precise = precise
+        self._weights: dict[tuple[int, tuple[int, ...]], Grid] = {}
+        self.amplitudes, self.offsets = self.at(Grid((), AMPLITUDE)), self.at(Grid((), OFFSET), scale=3)
+
+    def at(self, place: Grid, scale: int = 1) -> Grid:
+        return combine(lambda a, b: convert(scale * _table()[(a + b) % TABLE_SIZE], self._precise), self._start, place)
+
+    def weights(self, position: int, shape: tuple[int, ...]) -> Grid:
+        """Of every entry of one argument."""
+        if (position, shape) not in self._weights:
+            entries = [Grid((axis,), np.arange(extent)) for axis, extent in enumerate(shape)]
+            self._weights[position, shape] = self.at(_code(entries, FIRST_ARGUMENT + position))
+        return self._weights[position, shape]
+
+
+@lru_cache(maxsize=128)
+def _lone(name: str, seed: int, waves: int, precise: bool) -> _Coefficients:
+    """A function with one value, such as a loss, has the same coefficients in every claim."""
+    return _Coefficients(name, seed, (), waves, precise)
+
+
 def generic(
     node: Unknown,
     arguments: Sequence[tuple[Value, tuple[int, ...]]],
@@ -37,19 +65,14 @@ def generic(
 ) -> Value:
     """The node's value, given each argument with its shape. As a `probability`, it lies between 0 and 1."""
     waves = min(sum(math.prod(shape) for _, shape in arguments) + 2, MAX_WAVES)
-    member = _code([Grid((), seed), *at], zlib.crc32(node.name.encode()))
-    wave = combine(lambda f, m: f * MEMBER_STRIDE + m * WAVE_STRIDE, member, Grid(("wave",), np.arange(waves)))
-
-    def coefficient(entry: Grid) -> Grid:
-        return combine(lambda first, second: convert(_table()[(first + second) % TABLE_SIZE], precise), wave, entry)
-
-    phase: Value = scaled(coefficient(Grid((), OFFSET)), 3)
+    coefficients = _Coefficients(node.name, seed, at, waves, precise) if at else _lone(node.name, seed, waves, precise)
+    phase: Value = coefficients.offsets
     for position, (argument, shape) in enumerate(arguments):
-        phase = plus(phase, times(coefficient(_every_entry(position, shape)), argument, dict(enumerate(shape))))
+        phase = plus(phase, times(coefficients.weights(position, shape), argument, dict(enumerate(shape))))
     # The derivatives of sin are cos, −sin, −cos, sin, …
     height = scaled(apply("cos" if len(by) % 2 else "sin", phase), -1 if len(by) % 4 > 1 else 1)
-    weights = [coefficient(_code(entry, FIRST_ARGUMENT + position)) for position, entry in by]
-    value = contract([coefficient(Grid((), AMPLITUDE)), *weights, height], {"wave": waves})
+    weights = [coefficients.at(_code(entry, FIRST_ARGUMENT + position)) for position, entry in by]
+    value = contract([coefficients.amplitudes, *weights, height], {"wave": waves})
     if (probability or node.positive) and not by:
         value = shifted(value, waves)
     return times(value, constant(Fraction(1, 2 * waves), precise)) if probability else value
@@ -62,11 +85,6 @@ def _code(keys: Sequence[Grid], start: int) -> Grid:
         whole = Grid(key.axes, np.rint(key.data.astype(np.float64)).astype(np.int64))
         code = combine(lambda old, new: (old * MULTIPLIER + new) % TABLE_SIZE, code, whole)
     return code
-
-
-@lru_cache(maxsize=64)
-def _every_entry(position: int, shape: tuple[int, ...]) -> Grid:
-    return _code([Grid((axis,), np.arange(extent)) for axis, extent in enumerate(shape)], FIRST_ARGUMENT + position)
 
 
 @cache

@@ -33,6 +33,9 @@ bit = tensor("t", N, choices=(0, 1))
 gap = let("T", (i, k), 1 / (x[i] - x[k]))
 tied = let("o", (), reduce("max", k, relu(x[k])))[()]
 earlier = (j < i) * exp(x[j]) / total(k, (k < i) * exp(x[k]))
+mirrored = let("s", i, X[0, i] + X[0, N - 1 - i])
+B = tensor("B", N, N)
+product, scaled = let("C", (i, j), total(k, A[i, k] * B[k, j])), let("C", (i, j), x[i] * A[i, j])
 (short,) = indices("s", K)
 FALSE_CLAIMS = {
     "a root loses the sign": claim(sqrt(a**2), a),
@@ -71,6 +74,11 @@ FALSE_CLAIMS = {
     "an entry does equal the maximum": claim(x[i] == reduce("max", k, x[k]), 0),
     "an entry does equal itself": claim(x[i] == x[j], 0),
     "clipped entries do tie": claim(total(k, relu(x[k]) == tied), 1),
+    "mirrored entries do tie": claim(total(k, mirrored[k] == reduce("max", j, mirrored[j])), 1),
+    "a window need not hold the maximum": claim(total(k, (k < i) * (x[k] == reduce("max", j, x[j]))), 1),
+    "inverses in the wrong order": claim(inverse(product, i, j), total(k, inverse(A, i, k) * inverse(B, k, j))),
+    "a scaled row scales a column of the inverse": claim(inverse(scaled, i, j), inverse(A, i, j) / x[i]),
+    "a quotient rounds down": claim(j >= floor(i / 2), 2 * j >= i),
     "a flat stretch does reach zero": claim(relu(a) > 0, relu(a) >= 0),
     "a condition does put a point on a kink": claim(a > b, a >= b, given(a == b)),
     "so do two inequalities": claim(a > b, a >= b, given(a <= b), given(b <= a)),

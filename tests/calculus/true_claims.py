@@ -51,6 +51,8 @@ def trigonometry():
     yield claim(d(sin(a) ** 2, a), sin(2 * a))
     yield claim(cos(i * a) * cos(j * a) + sin(i * a) * sin(j * a), cos((j - i) * a))
     yield claim(sin(a + pi / 2), cos(a))
+    yield claim(d(cos(call("acos", a) + b), a), cos(b) + a * sin(b) / sqrt(1 - a**2))
+    yield claim(sin(call("atan", a)), a / sqrt(1 + a**2))
 
 
 def cases():
@@ -81,6 +83,24 @@ def cases():
     yield claim(d(total(m, relu(z[m])), x[i]), total(m, (1 - (z[m] < 0)) * X[m, i]))
 
 
+def maxima():
+    distance = let("D", (m, i), total(r, (tensor("U", M, K)[m, r] - tensor("V", N, K)[i, r]) ** 2))
+    nearest = let("c", m, -reduce("max", k, -distance[m, k]))
+    yield claim(d(total(m, nearest[m]), distance[m, i]), distance[m, i] == nearest[m])
+    top = let("t", m, reduce("max", k, X[m, k]))
+    yield claim(total(i, d(loss_of(top), X[m, i])), d(loss_of(top), top[m]))
+    s, t = indices("st", 2)
+    image = tensor("I", 2 * N, 2 * N)
+    top = let("t", i, reduce("max", s, reduce("max", t, image[2 * i + s, t])))
+    yield claim(total(s, (s <= 1) * total(t, image[2 * i + s, t] == top[i])), 1)
+    (wide,) = indices("s", N + 1)
+    yield claim(total((t, wide), (wide < 2) * (image[2 * i + wide, t] == top[i])), 1)
+    signal, (t,) = tensor("s", 2 * N), indices("t", 2 * N)
+    top = let("t", i, maximum(signal[2 * i], signal[2 * i + 1]))
+    loss, half = loss_of(top), floor(t / 2)
+    yield claim(d(loss, signal[t]), d(loss, top[half]) * (signal[t] == top[half]))
+
+
 def softmax_and_cross_entropy():
     yield claim(d(p[i], x[j]), p[i] * ((i == j) - p[j]))
     yield claim(d(p[i], x[j]), p[i] * (1 - p[i]), given(i == j))
@@ -91,6 +111,7 @@ def softmax_and_cross_entropy():
     yield claim(-y[i] * (1 - p[i]) + total(k, (k != i) * y[k] * p[i]), p[i] - y[i], normalised)
     yield claim(d(loss, x[i]), p[i] - y[i], given(y[0] + total(k, (k >= 1) * y[k]) == 1))
     yield claim(d(-total(m, log(P[m, label[m]])) / M, X[m, i]), (P[m, i] - (i == label[m])) / M)
+    yield claim(d(total(m, x[label[m]] * X[m, label[m]]), x[i]), total(m, (label[m] == i) * X[m, i]))
     rows = given(total(k, Y[n, k]) == 1, n)
     smooth = let("Q", (m, i), (1 - a) * Y[m, i] + a / N)
     yield claim(d(-total((m, i), smooth[m, i] * log(P[m, i])), X[m, i]), P[m, i] - smooth[m, i], rows)
@@ -184,12 +205,24 @@ def windows():
     out = let("o", t, total(r, w[r] * x[2 * t + r]))
     loss = loss_of(out)
     yield claim(d(loss, x[i]), total(t, (2 * t <= i) * (i - 2 * t < K) * w[i - 2 * t] * d(loss, out[t])))
+    reaching = (-floor((K - 1 - i) / 2) <= t) * (t <= floor(i / 2))
+    yield claim(d(loss, x[i]), total(t, reaching * w[i - 2 * t] * d(loss, out[t])))
     half = floor((i - r) / 2)
     reached = (i - r == 2 * half) * (half >= 0) * (2 * half <= N - K)
     yield claim(d(loss, x[i]), total(r, reached * w[r] * d(loss, out[half])))
     out = let("o", t, reduce("max", r, x[2 * t + r]))
     loss = loss_of(out)
     yield claim(d(loss, x[i]), total(t, (2 * t <= i) * (i < 2 * t + K) * (x[i] == out[t]) * d(loss, out[t])))
+
+
+def cycles():
+    def wrapped(position):
+        return position - N * floor(position / N)
+
+    out = let("o", i, total(k, y[k] * x[wrapped(i - k)]))
+    loss = loss_of(out)
+    yield claim(d(loss, x[j]), total(k, y[k] * d(loss, out[wrapped(j + k)])))
+    yield claim(d(loss, x[j]), total(i, y[wrapped(i - j)] * d(loss, out[i])))
 
 
 def reshapes():
@@ -213,6 +246,13 @@ def reshapes():
     loss, (s,) = loss_of(centred), indices("s", K)
     through_mean = total(s, d(loss, centred[K * i + s]) * (signal[K * i + s] - 2 * mean[i])) / K
     yield claim(d(loss, signal[K * i + r]), d(loss, centred[K * i + r]) * mean[i] + through_mean)
+    group = floor(t / K)
+    through_mean = total(s, d(loss, centred[K * group + s]) * (signal[K * group + s] - 2 * mean[group])) / K
+    yield claim(d(loss, signal[t]), d(loss, centred[t]) * mean[group] + through_mean)
+    image, taps, (u, v), (tap,) = tensor("I", M + 2, N + 2), tensor("H", 9), indices("uv", 3), indices("t", 9)
+    columns = let("C", (tap, f), total((u, v, m, i), (tap == 3 * u + v) * (f == m * N + i) * image[m + u, i + v]))
+    maps = let("F", (m, i), total((u, v), taps[3 * u + v] * image[m + u, i + v]))
+    yield claim(total(tap, taps[tap] * columns[tap, f]), total((m, i), (f == m * N + i) * maps[m, i]))
     (t,) = indices("t", 2 * N)
     doubled = let("o", t, x[floor(t / 2)])
     loss = loss_of(doubled)
@@ -235,6 +275,16 @@ def matrices():
     yield claim(d(loss, x[i]), 2 * solved[i])
     orthogonal = given(total(m, X[m, j] * X[m, k]) == (j == k), j, k)
     yield claim(total(m, total(i, X[m, i] * x[i]) ** 2), total(i, x[i] ** 2), orthogonal)
+    B = tensor("B", N, N)
+    product = let("C", (i, j), total(k, A[i, k] * B[k, j]))
+    yield claim(det(product), det(A) * det(B))
+    yield claim(inverse(product, i, j), total(k, inverse(B, i, k) * inverse(A, k, j)))
+    scaled = let("C", (i, j), a * x[i] * A[i, j])
+    yield claim(det(scaled), a**N * reduce("product", k, x[k]) * det(A))
+    yield claim(inverse(scaled, i, j), inverse(A, i, j) / (a * x[j]))
+    yield claim(d(log(det(let("C", (i, j), (i == j) * x[i]))), x[i]), 1 / x[i])
+    inverted = let("C", (i, j), inverse(A, j, i))
+    yield claim(inverse(inverted, i, j) * det(inverted), A[j, i] / det(A))
     B = tensor("B", 2, 2)
     yield claim(det(B), B[0, 0] * B[1, 1] - B[0, 1] * B[1, 0])
 
@@ -259,5 +309,6 @@ def partial_derivatives():
 KINDS = (
     *(scalar_algebra, variable_exponents, activations, trigonometry, cases, softmax_and_cross_entropy, binary_labels),
     *(norms, attention, limits_of_sums, windows, reshapes, matrices, unspecified_functions, partial_derivatives),
+    *(maxima, cycles),
 )
 TRUE_CLAIMS = {f"{kind.__name__}-{number}": found for kind in KINDS for number, found in enumerate(kind(), 1)}

@@ -22,8 +22,9 @@ from derive.calculus.affine import (
 from derive.calculus.binders import axes, replaced
 from derive.calculus.bounds import holds, within
 from derive.calculus.deltas import is_discrete
+from derive.calculus.normal.guards import quotient_limits
 from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions
-from derive.ir.build import add, call, div, fresh, guard, mul, sub
+from derive.ir.build import add, call, div, fresh, guard, lift, mul, sub
 from derive.ir.nodes import Guard, Index, Size
 from derive.ir.walk import subexpressions, substitute
 
@@ -80,8 +81,22 @@ def without_floor(normaliser: Normaliser, indices: Indices, powers: Monomial) ->
             running = any(index in indices for index in floor.free)
             if running and coefficient(form(subscript), floor) == {(): 1} and not within(subscript, extent, given):
                 index = fresh(Index("#quotient", extent), (*indices, *body.free))
-                value = expression_of(form(add(sub(index, subscript), floor)))
-                return (*indices, index), normaliser.normal(
-                    mul(guard("==", value, floor), replaced(body, {floor: value}))
-                )
+                value = form(add(sub(index, subscript), floor))
+                named = mul(*quotient_limits(floor, value), replaced(body, {floor: expression_of(value)}))
+                return (*indices, index), normaliser.normal(named)
+    return None
+
+
+def unwrapped(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """(i − k) mod N holds a floor with two values, −1 and 0. The sum falls into one for each."""
+    body = mul(*factor_expressions(powers))
+    inner = {index for node in subexpressions(body) for index in node.bound}
+    for floor in filter(is_floor, subexpressions(body)):
+        if inner & set(floor.free) or not set(indices) & set(floor.free):
+            continue
+        for low in (-1, 0):
+            cases = {value: quotient_limits(floor, form(lift(value))) for value in (low, low + 1)}
+            if holds(cases[low][0], normaliser.known.given) and holds(cases[low + 1][1], normaliser.known.given):
+                parts = (mul(*limits, replaced(body, {floor: lift(value)})) for value, limits in cases.items())
+                return indices, normaliser.normal(add(*parts))
     return None

@@ -10,7 +10,7 @@ from derive.calculus.affine import tidy
 from derive.calculus.normal.guards import piecewise
 from derive.calculus.normal.polynomials import Polynomial, constant, expression, leading, minus, rank, scaled
 from derive.calculus.normal.powers import exponential, logarithm_form
-from derive.ir.build import add, call, div, guard, mul, neg, sub
+from derive.ir.build import add, call, div, guard, mul, neg, power, sub
 from derive.ir.nodes import Call, Expr, Pi
 
 if TYPE_CHECKING:
@@ -31,6 +31,13 @@ FORMULAS: dict[str, Callable[..., Expr]] = {
     "abs": lambda x: mul(x, call("sign", x)),
     "max": lambda a, b: add(mul(guard("<", b, a), a), mul(guard("<=", a, b), b)),
     "min": lambda a, b: add(mul(guard("<", a, b), a), mul(guard("<=", b, a), b)),
+}
+# The sine and the cosine of an inverse function.
+_OF_INVERSES: dict[tuple[str, str], Callable[[Expr], Expr]] = {
+    ("sin", "asin"): lambda x: x,
+    ("cos", "asin"): lambda x: power(sub(1, mul(x, x)), Fraction(1, 2)),
+    ("sin", "atan"): lambda x: mul(x, call("cos", call("atan", x))),
+    ("cos", "atan"): lambda x: power(add(1, mul(x, x)), Fraction(-1, 2)),
 }
 _ODD = ("erf", "asin", "atan")
 
@@ -71,8 +78,10 @@ def _trigonometric(normaliser: Normaliser, function: str, angle: Polynomial) -> 
     multiple = angle[first]
     if len(angle) == 1 and multiple < 0:
         return scaled(_trigonometric(normaliser, function, scaled(angle, -1)), -1 if function == "sin" else 1)
+    if isinstance(whole := expression(angle), Call) and (function, whole.function) in _OF_INVERSES:
+        return normaliser.normal(_OF_INVERSES[function, whole.function](*whole.args))
     if len(angle) == 1 and (not first or multiple not in range(2, MAX_MULTIPLE_ANGLE + 1)):
-        return normaliser.atom(call(function, expression(angle)))
+        return normaliser.atom(call(function, whole))
     part = {first: multiple if len(angle) > 1 else 1}
     a, b = expression(part), expression(minus(angle, part))
     if function == "sin":

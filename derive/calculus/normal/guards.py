@@ -80,6 +80,9 @@ def _is_count(atom: Expr) -> bool:
 def guard_form(normaliser: Normaliser, node: Guard) -> Polynomial:
     if compares_counts(node):
         return _counting_form(normaliser, node)
+    possible = normaliser.signs(sub(node.right, node.left))
+    if possible <= ACCEPTED[node.op] or not possible & ACCEPTED[node.op]:
+        return constant(int(possible <= ACCEPTED[node.op]))
     gap = normaliser.normal(sub(node.right, node.left))
     return piecewise(normaliser, gap, lambda value: _real_form(normaliser, node.op, value))
 
@@ -121,7 +124,8 @@ def _counting_form(normaliser: Normaliser, node: Guard) -> Polynomial:
     if atom.op == "<=":
         parts = _limits(gap)
     elif atom.op == "==":
-        parts = _digits(gap, normaliser.known.given) or _quotient_limits(gap)
+        parts = _digits(gap, normaliser.known.given)
+    parts = parts or _without_quotient(atom.op, gap)
     return normaliser.normal(mul(*parts)) if parts else normaliser.product([(atom, 1)])
 
 
@@ -153,13 +157,19 @@ def _limits(gap: Form) -> list[Expr] | None:
     return None
 
 
-def _quotient_limits(gap: Form) -> list[Expr] | None:
-    """p == ⌊e/c⌋ as c·p ≤ e < c·p + c."""
+def _without_quotient(op: Comparison, gap: Form) -> list[Expr] | None:
+    """p ≤ ⌊e/c⌋ as c·p ≤ e, p ≥ ⌊e/c⌋ as e < c·p + c, and p == ⌊e/c⌋ as both."""
     floors = [atom for atom in atoms_of(gap) if is_floor(atom) and atom.free]
-    if len(floors) != 1 or coefficient(gap, floors[0]) not in ({(): 1}, {(): -1}):
+    if op == "!=" or len(floors) != 1 or coefficient(gap, floors[0]) not in ({(): 1}, {(): -1}):
         return None
-    quotient = combined(form(floors[0]), gap, -gap[floors[0],])
-    dividend, divisor = as_quotient(form(floors[0].children[0]))
+    slope = gap[floors[0],]
+    limits = quotient_limits(floors[0], combined(form(floors[0]), gap, -slope))
+    return limits if op == "==" else [limits[slope < 0]]
+
+
+def quotient_limits(floor: Expr, quotient: Form) -> list[Expr]:
+    """That the floor is no less than the integer quotient, and that it is no more."""
+    dividend, divisor = as_quotient(form(floor.children[0]))
     remainder = expression_of(combined(dividend, product(divisor, quotient), -1))
     return [guard("<=", 0, remainder), guard("<", remainder, expression_of(divisor))]
 

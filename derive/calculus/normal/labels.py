@@ -12,7 +12,8 @@ from functools import lru_cache
 from itertools import chain, groupby, permutations, product
 from typing import TYPE_CHECKING
 
-from derive.calculus.affine import tidy
+from derive.calculus.affine import difference, solution, tidy
+from derive.calculus.deltas import is_delta, is_discrete
 from derive.calculus.fingerprints import fingerprint, label, mix, outline
 from derive.calculus.normal.polynomials import Polynomial, combination, expression, rank
 from derive.ir.build import mul
@@ -42,7 +43,9 @@ def _height(node: Expr) -> int:
 
 def labelled_sum(normaliser: Normaliser, indices: Sequence[Index], factors: Sequence[Expr]) -> Polynomial:
     """The atom for a sum of a product that no other rule changes."""
-    role = roles(indices, factors, normaliser.setting.symmetric)
+    # Under a delta a limit has many spellings, so there it says nothing of the role of an index.
+    telling = [factor for factor in factors if not is_discrete(factor)] if any(map(is_delta, factors)) else factors
+    role = roles(indices, telling, normaliser.setting.symmetric)
     ties = [list(tied) for _, tied in groupby(sorted(indices, key=role.__getitem__), key=role.__getitem__)]
     orders: Iterable[Sequence[Sequence[Index]]] = [ties]
     if math.prod(math.factorial(len(tied)) for tied in ties) <= MAX_ORDERS:
@@ -50,9 +53,25 @@ def labelled_sum(normaliser: Normaliser, indices: Sequence[Index], factors: Sequ
     candidates = []
     for order in orders:
         names = canonical_names(list(chain(*order)), factors)
-        candidates.append((tuple(names.values()), normaliser.normal(substitute(mul(*factors), names))))
+        named = _reduced(list(names.values()), [substitute(factor, names) for factor in factors])
+        candidates.append((tuple(names.values()), normaliser.normal(mul(*named))))
     bound, body = min(candidates, key=lambda candidate: sorted(map(rank, candidate[1])))
     return combination((normaliser.atom(Sum(bound, expression({powers: 1}))), c) for powers, c in body.items())
+
+
+def _reduced(indices: Sequence[Index], factors: list[Expr]) -> list[Expr]:
+    """Gauss–Jordan elimination: each delta is solved for one index, which then stands in no other limit or delta."""
+    used: list[int] = []
+    for index in reversed(indices):
+        for position, delta in enumerate(factors):
+            if position not in used and is_delta(delta) and (value := solution(difference(*delta.children), index)):
+                used.append(position)
+                factors = [
+                    substitute(factor, {index: value}) if other != position and is_discrete(factor) else factor
+                    for other, factor in enumerate(factors)
+                ]
+                break
+    return factors
 
 
 def roles(indices: Sequence[Index], factors: Sequence[Expr], symmetric: frozenset[Tensor]) -> dict[Index, int]:

@@ -9,10 +9,11 @@ from derive.calculus.binders import axes
 from derive.calculus.bounds import within
 from derive.calculus.fingerprints import fingerprint
 from derive.calculus.normal.arrays import closed_array
+from derive.calculus.normal.factorised import factorised
 from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions, without
 from derive.ir.build import guard, mul
 from derive.ir.nodes import Array, Det, Index, Inverse, free_indices
-from derive.ir.walk import entry, subexpressions
+from derive.ir.walk import entry, rebuild, subexpressions
 
 if TYPE_CHECKING:
     from derive.calculus.normal.normaliser import Normaliser
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 def matrix_form(normaliser: Normaliser, node: Det | Inverse) -> Polynomial:
     matrix = closed_array(normaliser, node.matrix)
+    whole = rebuild(node, [matrix, *node.children[1:]])
+    if isinstance(whole, Det | Inverse) and (simpler := factorised(whole)) is not whole:
+        return normaliser.normal(simpler)
     transpose = closed_array(normaliser, Array(node.matrix.indices[::-1], node.matrix.body))
     if isinstance(node, Det):
         return normaliser.atom(Det(min(matrix, transpose, key=fingerprint)))

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from fractions import Fraction
 from itertools import combinations
-from typing import TYPE_CHECKING
-
-from sympy import QQ, ZZ
-from sympy.polys.rings import ring
+from typing import TYPE_CHECKING, Any
 
 from derive.calculus.fingerprints import fingerprint, outline
 from derive.calculus.normal.polynomials import (
@@ -21,6 +19,7 @@ from derive.calculus.normal.polynomials import (
     inverted,
     leading,
     monomial,
+    number,
     scaled,
 )
 from derive.ir.nodes import Add, Call, Expr, Sum
@@ -89,9 +88,7 @@ def _irreducible_parts(polynomial: Polynomial) -> list[tuple[Polynomial, int]]:
     large = len(polynomial) > MAX_FACTORED_TERMS or len(variables) > MAX_FACTORED_ATOMS
     if linear or binomial or large or max(map(max, degrees)) > MAX_FACTORED_DEGREE:
         return [(polynomial, 1)]
-    whole = ring([f"x{k}" for k in range(len(variables))], ZZ)[0].from_dict(
-        dict(zip(zip(*degrees, strict=True), map(int, polynomial.values()), strict=True))
-    )
+    whole = _in_sympy(dict(zip(zip(*degrees, strict=True), polynomial.values(), strict=True)))
 
     def powers_of(row: tuple[int, ...]) -> Monomial:
         return monomial(
@@ -99,8 +96,20 @@ def _irreducible_parts(polynomial: Polynomial) -> list[tuple[Polynomial, int]]:
         )
 
     scale, parts = whole.factor_list()
-    found = [({powers_of(row): int(c) for row, c in part.items()}, count) for part, count in parts]
-    return [({(): int(scale)}, 1), *found]
+    found = [({powers_of(row): _from_sympy(c) for row, c in part.items()}, count) for part, count in parts]
+    return [({(): _from_sympy(scale)}, 1), *found]
+
+
+def _in_sympy(terms: Mapping[tuple[int, ...], Number]) -> Any:
+    """A polynomial of SymPy, from the coefficient for each row of degrees."""
+    from sympy import QQ, ring  # it takes longer to load than most documents take to check
+
+    variables = [f"x{k}" for k in range(len(next(iter(terms))))]
+    return ring(variables, QQ)[0].from_dict({row: QQ(c.numerator, c.denominator) for row, c in terms.items()})
+
+
+def _from_sympy(coefficient: Any) -> Number:
+    return number(Fraction(int(coefficient.numerator), int(coefficient.denominator)))
 
 
 def divided(normaliser: Normaliser, powers: Monomial) -> Polynomial | None:
@@ -139,20 +148,14 @@ def separated(normaliser: Normaliser, powers: Monomial) -> Polynomial | None:
         degrees = [exponent for terms in forms for term in terms for _, exponent in term]
         if len(variables) != 1 or any(degree not in range(MAX_FACTORED_DEGREE + 1) for degree in degrees):
             continue
-        (variable,), univariate = variables, ring("x", QQ)[0]
+        (variable,) = variables
         first, second = (
-            univariate.from_dict(
-                {(dict(term).get(variable, 0),): QQ(c.numerator, c.denominator) for term, c in terms.items()}
-            )
-            for terms in forms
+            _in_sympy({(int(dict(term).get(variable, 0)),): c for term, c in terms.items()}) for terms in forms
         )
         *weights, divisor = first.gcdex(second)
         if divisor == 1:
             return combination(
-                (
-                    normaliser.product((*powers, (atom, 1), (variable, degree))),
-                    Fraction(int(c.numerator), int(c.denominator)),
-                )
+                (normaliser.product((*powers, (atom, 1), (variable, degree))), _from_sympy(c))
                 for atom, weight in zip(pair, weights, strict=True)
                 for (degree,), c in weight.items()
             )

@@ -11,11 +11,12 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from derive.calculus.binders import apart
+from derive.calculus.affine import atoms_of, difference, solution
+from derive.calculus.binders import apart, replaced
 from derive.calculus.bounds import within
-from derive.calculus.deltas import connected, solutions
+from derive.calculus.deltas import connected, is_delta, solutions
 from derive.calculus.fingerprints import outline
-from derive.calculus.generic import counted_entry
+from derive.calculus.maxima import counted_entry
 from derive.calculus.normal import floors, matrices, windows
 from derive.calculus.normal.complements import complemented
 from derive.calculus.normal.labels import labelled_sum
@@ -26,21 +27,28 @@ from derive.calculus.normal.polynomials import (
     atoms,
     combination,
     constant,
+    expression,
     factor_expressions,
 )
 from derive.calculus.signs import takes_no_value_often
 from derive.ir.build import guard, mul, total
-from derive.ir.nodes import Add, Expr, Guard, Sum, free_indices
-from derive.ir.walk import substitute
+from derive.ir.nodes import Add, Expr, Guard, Ref, Sum, free_indices
+from derive.ir.walk import subexpressions, substitute
 
 if TYPE_CHECKING:
     from derive.calculus.normal.normaliser import Normaliser
 
 
 def sum_form(normaliser: Normaliser, node: Sum) -> Polynomial:
-    if (entry := counted_entry(node)) and takes_no_value_often(entry, normaliser.known, among=node.indices):
-        return constant(1)  # the largest entry is almost always unique
+    if _counts_one_maximum(normaliser, node):
+        return constant(1)
     return summed(normaliser, node.indices, normaliser.normal(node.body))
+
+
+def _counts_one_maximum(normaliser: Normaliser, node: Sum) -> bool:
+    """Whether the sum counts the largest entries, of which there is almost always one."""
+    counted = counted_entry(node)
+    return counted is not None and takes_no_value_often(counted[0], normaliser.known, among=counted[1])
 
 
 def summed(normaliser: Normaliser, indices: Indices, body: Polynomial) -> Polynomial:
@@ -60,6 +68,8 @@ def _summed_product(normaliser: Normaliser, indices: Indices, powers: Monomial) 
         return normaliser.times(_moved_out(normaliser, indices, powers), *parts)
     if not powers:
         return normaliser.normal(indices[0].extent)
+    if _counts_one_maximum(normaliser, Sum(indices, expression({powers: 1}))):
+        return constant(1)
     for rewrite in REWRITES:
         if (rewritten := rewrite(normaliser, indices, powers)) is not None:
             return summed(normaliser, *rewritten)
@@ -102,6 +112,21 @@ def _without_delta(normaliser: Normaliser, indices: Indices, powers: Monomial) -
     return None
 
 
+def _with_known_label(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """Σ_i [y_i == c]·f(y_i) as Σ_i [y_i == c]·f(c)."""
+    factors = factor_expressions(powers)
+    for delta in filter(is_delta, factors):
+        zero = difference(*delta.children)
+        labels = [atom for atom in atoms_of(zero) if isinstance(atom, Ref)]
+        if len(labels) != 1 or (value := solution(zero, labels[0])) is None:
+            continue
+        rest = mul(*(factor for factor in factors if factor is not delta))
+        nodes = list(subexpressions(rest))
+        if labels[0] in nodes and not any(index in delta.free for node in nodes for index in node.bound):
+            return indices, normaliser.normal(mul(delta, replaced(rest, {labels[0]: value})))
+    return None
+
+
 def _merged(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
     """Σ_i a_i·Σ_j b_ij as Σ_ij a_i·b_ij."""
     for atom, exponent in powers:
@@ -140,11 +165,13 @@ def _wanted_sums(normaliser: Normaliser, powers: Monomial) -> Iterator[Sum]:
 # Each takes a sum of one product and gives the indices and body of an equal sum, or None. The first that applies wins.
 REWRITES = (
     _without_delta,
+    _with_known_label,
     _merged,
     _with_inner_sum,
     matrices.without_inverse,
     windows.counted,
     floors.solved_by_division,
     floors.same_quotient,
+    floors.unwrapped,
     floors.without_floor,
 )
