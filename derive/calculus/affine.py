@@ -107,6 +107,7 @@ def product(left: Form, right: Form) -> Form:
     return result
 
 
+@lru_cache(maxsize=1 << 14)
 def difference(left: Expr, right: Expr) -> Form:
     return combined(form(left), form(right), -1)
 
@@ -140,9 +141,15 @@ def solution(zero: Form, unknown: Expr) -> Expr | None:
 
 def expression_of(whole: Form) -> Expr:
     """Equal forms give the same expression: positive terms first, and the longer products among them."""
-    terms = sorted(whole, key=lambda term: (whole[term] < 0, -len(term), -(whole[term] ** 2), *map(fingerprint, term)))
-    return add(*(mul(whole[term], *term) for term in terms))
+    return _written(frozenset(whole.items()))
 
 
+@lru_cache(maxsize=1 << 14)
+def _written(terms: frozenset[tuple[Term, int | Fraction]]) -> Expr:
+    ranked = sorted(terms, key=lambda pair: (pair[1] < 0, -len(pair[0]), -(pair[1] ** 2), *map(fingerprint, pair[0])))
+    return add(*(mul(value, *term) for term, value in ranked))
+
+
+@lru_cache(maxsize=1 << 14)
 def tidy(expression: Expr) -> Expr:
     return expression if isinstance(expression, Index | Const) else expression_of(form(expression))

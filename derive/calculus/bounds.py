@@ -58,7 +58,7 @@ def within(value: Expr, extent: Expr, given: Sequence[Guard] = ()) -> tuple[Expr
     """The guards that are still needed to say 0 ≤ value < extent."""
     if isinstance(value, Index) and value.extent is extent:
         return ()
-    return tuple(limit for limit in (guard("<=", 0, value), guard("<", value, extent)) if not holds(limit, given))
+    return tuple(limit for limit in (guard("<=", ZERO, value), guard("<", value, extent)) if not holds(limit, given))
 
 
 def needed(guards: Sequence[Guard], given: Sequence[Guard] = ()) -> tuple[Guard, ...] | None:
@@ -202,6 +202,10 @@ def _contradictory(rows: Iterable[Row]) -> bool:
             for term, value in row.form.items():
                 if term:
                     signs.setdefault(term, ([], []))[value < 0].append(row)
+        if loose := {term for term, sides in signs.items() if not all(sides)}:
+            # A term with no bound on one side can always meet its rows.
+            pending = [row for row in pending if loose.isdisjoint(row.form)]
+            continue
         term = min(signs, key=lambda term: _cost(term, *signs[term]))
         lower, upper = signs[term]
         if len(lower) * len(upper) > MAX_ROWS:
@@ -217,7 +221,7 @@ def _contradictory(rows: Iterable[Row]) -> bool:
 
 def _cost(term: Term, lower: Sequence[Row], upper: Sequence[Row]) -> tuple[bool, int]:
     """Eliminating an integer loses nothing if it has coefficient 1 in all its lower bounds, or all its upper ones."""
-    exact = any(all(row.form[term] in (1, -1) for row in rows) for rows in (lower, upper))
+    exact = {row.form[term] for row in lower} <= {1} or {row.form[term] for row in upper} <= {-1}
     return not exact, len(lower) * len(upper)
 
 

@@ -6,6 +6,7 @@ A delta that could only be solved by dividing, such as [h == 2p + 2r], stays.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from derive.calculus.affine import difference, solution, tidy
 from derive.calculus.binders import axes
@@ -16,6 +17,7 @@ from derive.ir.validate import is_integer
 from derive.ir.walk import rewrite, subexpressions, substitute
 
 
+@lru_cache(maxsize=1 << 14)
 def is_discrete(node: Expr) -> bool:
     """Whether the node is a comparison of integers."""
     return isinstance(node, Guard) and is_integer(node.left) and is_integer(node.right)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import count
 
 from derive.calculus.assumptions import Contradiction, assuming, constraining
@@ -31,7 +31,24 @@ SPARE_STEPS = 100  # for a proof with fewer conditions, beyond half as many agai
 
 @dataclass(frozen=True)
 class Proof:
-    conditions: tuple[Condition, ...] = ()  # those of the claim without which it was not found
+    claim: Claim  # with the conditions that were assumed
+    setting: Setting
+    steps: int
+
+    @cached_property
+    def conditions(self) -> tuple[Condition, ...]:
+        """Those without which no proof is found in about as many steps. A search that fails would take far more."""
+
+        @cache
+        def suffice(conditions: tuple[Condition, ...]) -> bool | None:
+            budget = Budget(self.steps * 3 // 2 + SPARE_STEPS)
+            return _attempt(replace(self.claim, conditions=conditions), self.setting, budget)
+
+        kept = () if not self.claim.conditions or suffice(()) else self.claim.conditions
+        for condition in kept:
+            others = tuple(other for other in kept if other is not condition)
+            kept = others if suffice(others) else kept
+        return kept
 
 
 @lru_cache(maxsize=1 << 10)
@@ -46,27 +63,13 @@ def prove(claim: Claim) -> Proof | None:
     exhausted: list[tuple[Condition, ...]] = []
     for setting in (Setting(known), Setting(known, thorough=True)):
         for used in dict.fromkeys((claim.conditions, ())):
-            budget = Budget(MAX_STEPS)
-            outcome = None if used in exhausted else _attempt(replace(claim, conditions=used), setting, budget)
+            assumed, budget = replace(claim, conditions=used), Budget(MAX_STEPS)
+            outcome = None if used in exhausted else _attempt(assumed, setting, budget)
             if outcome:
-                return Proof(_needed(replace(claim, conditions=used), setting, budget.spent * 3 // 2 + SPARE_STEPS))
+                return Proof(assumed, setting, budget.spent)
             if outcome is None:
                 exhausted.append(used)  # the thorough way is never shorter
     return None
-
-
-def _needed(claim: Claim, setting: Setting, steps: int) -> tuple[Condition, ...]:
-    """The conditions without which no proof is found in so many steps. A search that must fail would take far more."""
-
-    @cache
-    def suffice(conditions: tuple[Condition, ...]) -> bool | None:
-        return _attempt(replace(claim, conditions=conditions), setting, Budget(steps))
-
-    kept = () if not claim.conditions or suffice(()) else claim.conditions
-    for condition in kept:
-        others = tuple(other for other in kept if other is not condition)
-        kept = others if suffice(others) else kept
-    return kept
 
 
 def _attempt(claim: Claim, setting: Setting, budget: Budget) -> bool | None:

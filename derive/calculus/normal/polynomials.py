@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
+from functools import lru_cache
 
 from derive.calculus.fingerprints import fingerprint, outline
 from derive.ir.build import add, mul, power
@@ -80,10 +81,15 @@ def leading(polynomial: Polynomial) -> Number:
 
 
 def factor_expressions(powers: Monomial) -> list[Expr]:
-    return [power(atom, exponent) for atom, exponent in powers]
+    return [atom if exponent == 1 else power(atom, exponent) for atom, exponent in powers]
 
 
 def expression(polynomial: Polynomial) -> Expr:
     """Equal polynomials give the same expression."""
     order = sorted(polynomial, key=rank) if len(polynomial) > 1 else polynomial
-    return add(*(mul(polynomial[powers], *factor_expressions(powers)) for powers in order))
+    return add(*(_term(powers, polynomial[powers]) for powers in order))
+
+
+@lru_cache(maxsize=1 << 14)
+def _term(powers: Monomial, coefficient: Number) -> Expr:
+    return mul(coefficient, *factor_expressions(powers))
