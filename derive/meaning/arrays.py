@@ -98,12 +98,16 @@ def guess_axes(cx: Frame, value: Value, like: Axes) -> None:
     """Learn that an undeclared input has more axes than it seemed to."""
     pattern = tuple(axis is not None for axis in like)
     if value.guess is not None and sum(pattern) > len(value.indices):
-        cx.run.guesses.learn("axes", value.guess, pattern)
+        _learn_axes(cx, value, pattern)
         raise Unclear("the shapes of its names cannot be worked out")
 
 
+def _learn_axes(cx: Frame, value: Value, pattern: tuple[bool, ...]) -> None:
+    cx.run.guesses.learn("axes", value.guess, (True,) * value.picked + pattern)
+
+
 def _may_be_array(value: Value) -> bool:
-    return value.guess is not None and value.guess.name.symbol.name not in SMALL_CONSTANTS
+    return value.guess is not None and not value.picked and value.guess.name.symbol.name not in SMALL_CONSTANTS
 
 
 # ── Entry by entry ──
@@ -128,13 +132,13 @@ def _repeated(cx: Frame, value: Value, target: Value, site: Hashable, verb: str)
         return _broadcast(cx, value, target, site, verb)
     guess_axes(cx, target, value.axes)
     if is_column(value) and value.guess is not None and is_row(target):
-        cx.run.guesses.learn("axes", value.guess, (False, True))
+        _learn_axes(cx, value, (False, True))
     raise clash(cx, f"cannot {verb} shapes {{}} and {{}}", target, value)
 
 
 def _broadcast(cx: Frame, value: Value, target: Value, site: Hashable, verb: str) -> Expr:
     """A vector has no orientation of its own here: it runs along whichever end of the array it fits."""
-    if verb != "add" and value.guess is not None and value.guess.name.symbol.font != "bold":
+    if verb != "add" and value.guess is not None and not value.picked and value.guess.name.symbol.font != "bold":
         guess_axes(cx, value, target.axes)
     count = len(value.axes)
     ends = [target.axes[-count:], target.axes[:count]] if count < len(target.axes) else [target.axes]
@@ -203,9 +207,9 @@ def matrix_product(cx: Frame, left: Value, right: Value) -> Value:
 
 def _scaled(cx: Frame, left: Value, right: Value) -> Value:
     """A number times an array. Numbers are written on the left, so an undeclared name right of a matrix is a vector."""
-    if len(left.axes) == 2 and _may_be_array(right):
+    if len(left.axes) == 2 and (_may_be_array(right) or right.picked == 1):
         guess_axes(cx, right, left.axes[1:])
-    if is_matrix(right) and left.guess is not None:
+    if is_matrix(right) and _may_be_array(left) and left.guess is not None:
         symbol = left.guess.name.symbol
         if is_latin(symbol) and not is_capital(symbol) and symbol.name in "xhz":
             guess_axes(cx, left, (None, right.axes[0]))
@@ -214,7 +218,7 @@ def _scaled(cx: Frame, left: Value, right: Value) -> Value:
 
 def square_matrix(cx: Frame, value: Value, what: str) -> Array:
     if not value.axes and value.guess is not None:
-        cx.run.guesses.learn("axes", value.guess, (True, True))
+        _learn_axes(cx, value, (True, True))
     if not is_matrix(value) or not cx.run.sizes.unify(value.indices[0].extent, value.indices[1].extent):
         shape = shape_text(cx, value)
         raise Clash(f"{what} needs a square matrix, not shape {shape}", shape, "square")

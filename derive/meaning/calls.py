@@ -28,6 +28,8 @@ from derive.meaning.survey import stem_of
 from derive.meaning.trees import Applied, Enumeration, integer_of, is_plain, is_word, items_of, subscript_of
 from derive.meaning.variables import declared_shape, key_of, steps_for
 
+_USUAL_ACTIVATIONS = {"sigmoid": r"\frac{1}{1 + e^{-x}}", "tanh": r"\tanh x"}
+
 
 def applied(cx: Frame, node: Applied) -> Value:
     operator, operand = node.operator, node.operand
@@ -75,7 +77,8 @@ def _called(cx: Frame, operator: Node, mention: Mention, arguments: Sequence[Nod
     definition = cx.run.scope.definition(key) or cx.run.scope.definition(Key(key.name))
     if definition is not None and is_forgotten(cx.run, definition):
         definition = None
-    if definition and definition.parameters and len(definition.parameters) != len(arguments):
+    spread = [part for argument in arguments for part in derivatives.components(cx, argument) or [argument]]
+    if definition and definition.parameters and len(definition.parameters) not in (len(arguments), len(spread)):
         cx.run.doubt(f"{cx.run.latex(key)} is defined with other arguments than it is used with")
     if not mention.primes and _is_own_value(cx, key, definition, arguments):
         return entries(cx, key if cx.run.scope.definition(key) or not definition else definition.key, mention.indices)
@@ -138,6 +141,11 @@ def _result(
         is_layer = "values" in cx.run.marks  # a kernel needs one particular function
         if is_layer or cx.run.choose("sigmoid", "", "σ is the logistic function"):
             return arrays.mapped(arguments[0], partial(call, "sigmoid"))
+    if declared is None and len(arguments) == 1 and key.name in cx.run.roles.primed:
+        for function, formula in _USUAL_ACTIVATIONS.items():
+            text = f"{cx.run.latex(key)}(x) = {formula}"
+            if cx.run.suppose((key.name, function), f"holds if {text}", f"let {text}"):
+                return arrays.mapped(arguments[0], partial(call, function))
     return _unspecified(cx, mention, key, declared, arguments)
 
 
@@ -251,6 +259,8 @@ def _unspecified(cx: Frame, mention: Mention, key: Key, declared: Declaration | 
     positive = declared is not None and declared.space.strict and integer_of(declared.space.low) == 0
     if declared is None and key.name not in run.roles.primed:
         run.met.unspecified.add(name)
+    if declared is None and len(values) == 1:
+        run.met.activations.add(name)
     if is_word(mention.name.symbol) and declared is None:
         run.doubt(f"the function {name} is never defined", f"let {name}(x) = …")
 

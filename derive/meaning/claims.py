@@ -146,8 +146,9 @@ def _matched(cx: Frame, side: _Side, right: Value) -> Expr:
     marks, left = cx.run.marks, side.value
     if not right.axes and (right.body is ZERO or not left.axes):
         return right.body
-    arrays.guess_axes(cx, left, right.axes)
-    arrays.guess_axes(cx, right, left.axes)
+    for one, other in ((left, right), (right, left)):
+        if not one.picked:
+            arrays.guess_axes(cx, one, other.axes)
     if (body := arrays.aligned(cx, right, left.axes)) is not None:
         return body
     is_loose = "vector as row" in marks or ("guessed shape" in marks and not marks & LAYOUT_MARKS)

@@ -38,6 +38,7 @@ class Value:
     body: Expr
     axes: tuple[Index | None, ...] = ()
     guess: Key | None = None  # set while it is an undeclared input whose number of axes is only a guess
+    picked: int = 0  # how many leading axes of that input its subscripts have used up
 
     def __post_init__(self) -> None:
         while self.axes and self.axes[-1] is None:
@@ -124,6 +125,7 @@ class Met:
     steps: set[str] = field(default_factory=set)  # the letters that count layers or time in the claim itself
     cuts: set[str] = field(default_factory=set)  # those of them below which a rule was not unfolded
     unspecified: set[str] = field(default_factory=set)  # functions that may be defined in words
+    activations: set[str] = field(default_factory=set)  # undeclared functions of one argument
     unlinked: set[str] = field(default_factory=set)  # variables that the left side turned out not to depend on
     decimals: set[int] = field(default_factory=set)  # how many digits the numbers on the right side have
 

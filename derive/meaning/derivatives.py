@@ -14,7 +14,8 @@ from derive.latex.syntax import Bracket, Derivative, Listing, Matrix, Node, Scri
 from derive.meaning import arrays
 from derive.meaning.context import Frame, Value
 from derive.meaning.grouping import is_function
-from derive.meaning.names import Key, Mention, Name
+from derive.meaning.losses import implied_loss
+from derive.meaning.names import Key, Mention
 from derive.meaning.problems import NeedsSteps, Unclear
 from derive.meaning.trees import DIFFERENTIAL, Applied, factors_of, integer_of, leading_items, unwrapped
 from derive.meaning.variables import definition_of, key_of, reference, variable
@@ -23,7 +24,7 @@ from derive.meaning.variables import definition_of, key_of, reference, variable
 def derivative(cx: Frame, operator: Derivative, operand: Node) -> Value:
     if not operator.by:
         return _bare_gradient(cx, operator, operand)
-    if len(operator.by) == 1 and (parts := _components(cx, operator.by[0])):
+    if len(operator.by) == 1 and (parts := components(cx, operator.by[0])):
         return _stacked(cx, operator, operand, parts)
     variables = [_variable(cx, node) for node in operator.by]
     value = _numerator(cx, operand, variables)
@@ -175,7 +176,7 @@ def _check_shared_parameter(cx: Frame, wrt: ir.Tensor, behind: Sequence[ir.Tenso
 # ── Gradients without a stated variable ──
 
 
-def _components(cx: Frame, node: Node) -> Sequence[Node]:
+def components(cx: Frame, node: Node) -> Sequence[Node]:
     """The names in a vector that the page defines by listing them, as in θ = (θ_0, θ_1)."""
     if isinstance(node, Listing):
         return node.items
@@ -228,11 +229,8 @@ def _bare_gradient(cx: Frame, operator: Derivative, operand: Node) -> Value:
 def _gradient_named(cx: Frame, by: Value) -> Value:
     """The gradient of whatever the page's loss is."""
     run = cx.run
-    definition = run.scope.loss()
-    key = definition.key if definition else Key(Name(Symbol("L")))
+    key = implied_loss(run)
     run.marks.add("gradient name")
-    if definition is not None:
-        run.doubt(f"the page does not say that this is the gradient of {run.latex(key)}, with no factor left out")
     _note_varied(cx, key, [by])
     loss = variable(run, key)
     if loss.tensor.shape:

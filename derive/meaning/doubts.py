@@ -77,6 +77,9 @@ def _about_functions(run: Pass, claim: Claim, left: Sequence[Expr], right: Seque
         yield Doubt(f"the function {name} is never defined, and the left side does not use it", f"let {name}(x) = …")
     for name in sorted(on_left - on_right):
         yield Doubt(f"{name} is never defined, but the right side seems to know it", f"let {name} = …")
+    if not any(isinstance(part, Derivative) for part in right):
+        for name in sorted(on_left & run.met.activations):
+            yield Doubt(f"the function {name} is never defined", f"let {name}(x) = …")
     # An activation whose slope the right side does not write may be a particular one. A loss needs no slope.
     losses = [part.body.tensor for part in right if isinstance(part, Derivative) and isinstance(part.body, Ref)]
     final = _functions(subexpressions(*filter(None, (loss.definition for loss in losses if not loss.shape))))

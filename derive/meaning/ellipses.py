@@ -16,6 +16,7 @@ from derive.latex.syntax import (
     Listing,
     Matrix,
     Node,
+    Number,
     Product,
     Relation,
     Scripted,
@@ -33,6 +34,8 @@ def without_ellipsis(node: Node) -> Node:
     match node:
         case Terms():
             return _series(node) or node
+        case Product((Number() as first, Dots() as dots, *last), operators) if last and not any(operators):
+            return Listing((first, dots, product(last)), (",", ","), start=node.start, end=node.end)  # 1 … n
         case Listing() if set(node.separators) == {","}:
             return _enumeration(node, node.items, row=True) or node
         case Matrix(rows=(row,)):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
-from derive.latex.syntax import BigOperator, Derivative, Dots, Node, Product, Relation, Unreadable, descendants
+from derive.latex.syntax import BigOperator, Derivative, Dots, Node, Unreadable, descendants
 from derive.meaning import kinds
 from derive.meaning.claims import Question
 from derive.meaning.declarations import Head, head_in
@@ -19,11 +20,13 @@ from derive.meaning.scope import Definition, Scope
 from derive.meaning.trees import (
     DIFFERENTIAL,
     Irregular,
+    factors_of,
     has_derivative,
     is_numeral,
     is_zero,
     letter_of,
     letters_in,
+    product,
     unwrapped,
 )
 
@@ -58,14 +61,14 @@ class EquationReader:
         opening = self._opening(formula, sides[0], sides[body], scope)
         if opening != "definition":
             return Steps(opening, 0, length)
-        self._read_middle(formula, sides, body, scope)
+        body += self._defines_middle(formula, sides, body, scope)
         return Steps(opening, body, length - self._abbreviates(formula, sides[body:], scope))
 
     # ── Names that are introduced along the way ──
 
     def _is_new(self, mention: Mention, scope: Scope) -> bool:
         name = mention.name
-        is_known = scope.definition(mention.key) or name in self.roles.sizes or name in self.roles.variables
+        is_known = scope.definition(mention.key) or name in self.roles.sizes
         is_kronecker = name.symbol.name == r"\delta" and len(mention.indices) > 1 and not mention.step
         is_constant = is_kronecker or name.symbol.name == "e" or kinds.is_index_or_constant(self.roles, mention)
         return mention.is_bare and not is_known and not is_constant and not any(scope.facts.users.seen(name, scope))
@@ -74,6 +77,8 @@ class EquationReader:
         """In `∂E/∂u = δ` the new name comes last."""
         mention, relation = self.roles.mention(sides[-1]), formula.statement.relations[len(sides) - 2]
         if mention is None or relation not in EQUALITIES or not self._is_new(mention, scope):
+            return False
+        if mention.name in self.roles.variables:
             return False
         if head_in(self.roles, sides[0]) is not None or not (has_derivative(sides[0]) or relation == ":="):
             return False
@@ -89,18 +94,21 @@ class EquationReader:
             side, middle = sides[number], head_in(self.roles, sides[number])
             if formula.statement.relations[number] not in EQUALITIES or has_derivative(side):
                 break
-            if not self._is_implicit(side, scope) or (middle and self._is_definable(middle, scope)):
+            is_recursive = head is not None and head.parameters and head.mention in self.roles.mentions_in(side)
+            if not (is_recursive or self._is_implicit(side, scope)) or (middle and self._is_definable(middle, scope)):
                 return number
             if not self._is_implicit(sides[number + 1], scope):
                 return number + 1
         return 1
 
     def _is_implicit(self, side: Node, scope: Scope) -> bool:
+        """Whether the side says what the value is without saying how to compute it."""
         for node in descendants(side):
             if isinstance(node, Unreadable | Dots) or (isinstance(node, BigOperator) and node.op in ("int", "lim")):
                 return True
-            if isinstance(node, Product) and (head := head_in(self.roles, node)) and self._is_unknown(head, scope):
-                return node is side or any(isinstance(each, Relation) for each in head.parameters or ())
+            calls = (head_in(self.roles, product(pair)) for pair in pairwise(factors_of(node)))
+            if any(head and self._is_unknown(head, scope) for head in calls):
+                return True
         return False
 
     def _is_unknown(self, head: Head, scope: Scope) -> bool:
@@ -112,19 +120,32 @@ class EquationReader:
             return False
         return self._is_new(head.mention, scope) if head.parameters is None else self._is_unknown(head, scope)
 
-    def _read_middle(self, formula: Formula, sides: Sequence[Node], body: int, scope: Scope) -> None:
-        """`a = \\sigma(z) = 1/(1 + e^{-z})` defines σ too."""
+    def _defines_middle(self, formula: Formula, sides: Sequence[Node], body: int, scope: Scope) -> bool:
+        """`a = \\sigma(z) = 1/(1 + e^{-z})` defines σ too, or gives it a new meaning."""
         middle = head_in(self.roles, sides[body])
+        if middle is None or body + 1 == len(sides) or formula.statement.relations[body] not in EQUALITIES:
+            return False
         before = replace(scope, position=scope.position - 1, horizon=scope.position - 1)
-        goes_on = body + 1 < len(sides) and formula.statement.relations[body] in EQUALITIES
-        if middle and goes_on and self._is_definable(middle, before):
+        older = before.definition(middle.mention.key) if middle.parameters else None
+        is_renewed = (
+            older is not None
+            and older.block != scope.block
+            and kinds.can_be_defined(self.roles, middle)
+            and not is_numeral(sides[body + 1])
+            and not self._restates(Question(sides[body], sides[body + 1], before))
+        )
+        if is_renewed or self._is_definable(middle, before):
             self.recorder.define(formula, middle, sides[body + 1])
+            return True
+        return False
 
     def _abbreviates(self, formula: Formula, sides: Sequence[Node], scope: Scope) -> bool:
         """`e^{s_i} / \\sum_k e^{s_k} = e^{s_i} / Z` defines Z."""
         found = kinds.abbreviation(*sides[-2:]) if len(sides) > 1 else None
         mention = self.roles.mention(found[0]) if found else None
-        if found is None or mention is None or not self._is_new(mention, scope) or self.roles.mention(found[1]):
+        if found is None or mention is None or not self._is_new(mention, scope):
+            return False
+        if self.roles.mention(found[1]) or mention.name in self.roles.variables:
             return False
         self.recorder.define(formula, Head(mention), found[1])
         return True
@@ -163,6 +184,8 @@ class EquationReader:
             self.recorder.assume(formula)
             return "definition"
         head = head_in(self.roles, left)
+        if head and head.parameters and self._is_unknown(head, scope) and not has_derivative(right):
+            return "definition"  # as of P(y = 1 | x), though none that can be used
         function = scope.definition(head.mention.key) if head and head.parameters else None
         if function and mentions[1:] and not is_numeral(right) and not self._restates(Question(left, right, scope)):
             self.recorder.retire(function, formula)  # in f(x + ε) = g(x + ε) h(x + ε), f is some other function
@@ -233,17 +256,23 @@ class EquationReader:
         elif is_same_name and Dots() in descendants(body) and existing.block == self.recorder.block:
             pass  # the same again, written out in part
         elif self._restates(Question(left, body, scope)):
-            if is_same_name and not self._uses_own_users(head, body, scope):
+            if is_same_name and not self._is_circular(head.mention.key, body, scope):
                 self.recorder.define(formula, head, body, same_as=existing)
             return "equation"
         else:
             self.recorder.define(formula, head, body)
         return "definition"
 
-    def _uses_own_users(self, head: Head, body: Node, scope: Scope) -> bool:
-        """Whether the formula, as a definition, would go round in a circle."""
-        later = {fact.key for fact in scope.downstream(head.mention.key)}
-        return any(mention.key in later for mention in self.roles.mentions_in(body))
+    def _is_circular(self, key: Key, body: Node, scope: Scope) -> bool:
+        """Whether the formula, as a definition, would lead back to its own name within one layer or time step."""
+        pending = [mention.key for mention in self.roles.mentions_in(body)]
+        seen: set[Key] = set()
+        while pending:
+            used = pending.pop()
+            if used not in seen and used.step in (None, key.step):
+                seen.add(used)
+                pending += fact.uses if (fact := scope.definition(used)) else ()
+        return key in seen
 
     def _alias_in(self, head: Head, body: Node, existing: Definition, scope: Scope) -> Mention | None:
         """The second name in `z^L_j = y_j`. The input layer is different: `a^0 = x` is where the rule for a starts."""

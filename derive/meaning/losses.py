@@ -7,17 +7,35 @@ claim; and where the page defines none, of those variables themselves.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from derive.ir.build import ONE, define
 from derive.ir.nodes import Expr, Tensor, Unknown
 from derive.ir.walk import graph
+from derive.latex.syntax import Derivative, Symbol
 from derive.meaning import arrays
 from derive.meaning.context import Pass, Variable
-from derive.meaning.names import Key, Step
+from derive.meaning.declarations import head_in
+from derive.meaning.names import Key, Name, Step
 from derive.meaning.problems import Unclear
 from derive.meaning.scope import Definition
+from derive.meaning.trees import unwrapped
 
 Resolve = Callable[[Pass, Key], Variable]
+_UNNAMED_LOSS = Key(Name(Symbol("L")))
+
+
+def implied_loss(run: Pass) -> Key:
+    """What dW is the gradient of: what the page's other such names are, else its loss, else a loss of its own."""
+    scope = run.scope
+    bodies = [unwrapped(fact.body) for fact in scope.gradient_names()]
+    heads = [head_in(run.roles, body.of) for body in bodies if isinstance(body, Derivative) and body.of is not None]
+    stated = list(dict.fromkeys(head.mention.key for head in heads if head))
+    defined = scope.loss()
+    key = stated[0] if stated else defined.key if defined else _UNNAMED_LOSS
+    if len(stated) > 1 or (defined and not stated):
+        run.doubt(f"the page does not say that this is the gradient of {run.latex(key)}, with no factor left out")
+    return replace(key, name=replace(key.name, sub="*")) if key is _UNNAMED_LOSS and scope.knows(key) else key
 
 
 def arbitrary_function(run: Pass, key: Key, shape: Sequence[Expr], resolve: Resolve) -> Variable:
@@ -98,6 +116,8 @@ def _top_of_window(run: Pass, rules: Sequence[Definition], step: Step) -> list[K
         return [Key(name, Step(step.letter, high)) for name in names]
     if run.reading.choice("one step"):
         return [rule.key for rule in rules]
+    if not any(rule.key.name in run.scope.upstream(rule) for rule in rules):  # no rule links one layer to the next
+        return [Key(name, Step(step.letter, high)) for name in names]
     if any(name.symbol in run.roles.habits.timed for name in names):
         run.doubt("the loss may depend on every time step", f"output {run.latex(rules[0].key)}")
     return [Key(name, Step(step.letter, high + 1)) for name in names]

@@ -183,15 +183,18 @@ def entries(cx: Frame, key: Key, items: tuple[Node, ...]) -> Value:
     value = arrays.whole(cx, tensor, at)
     if found.mask is not None and isinstance(value.body, Ref):
         value = replace(value, body=add(value.body, mul(entry(found.mask, value.body.at), masks.INFINITY)))
+    guess = key if found.guessed and tensor.definition is None else None
     if not items:
-        return replace(value, guess=key if found.guessed and tensor.definition is None else None)
+        return replace(value, guess=guess)
     padded = any(fact.padding for fact in run.scope.assumptions(key.name))
     if not value.axes and all(extent is ONE for extent in tensor.shape):
         return value
     picked = indexed(cx, value, items, padded)
+    if picked.axes and guess:
+        run.choose("ranks", "", "undeclared names have only the axes that this formula gives them")
     if picked.axes and key.name.symbol.font != "bold" and not run.scope.declarations(key):
         run.doubt(f"{tensor.name} has {len(value.indices)} indices in one place and {len(items)} in another")
-    return picked
+    return replace(picked, guess=guess, picked=len(items)) if guess and len(items) == 1 else picked
 
 
 def _with_more_axes(cx: Frame, key: Key, found: Variable, rank: int) -> Variable:

@@ -10,10 +10,10 @@ from functools import partial
 from derive.ir.build import add, call, div, mul, neg, sub
 from derive.ir.nodes import Expr
 from derive.latex.printer import to_latex
-from derive.latex.syntax import BigOperator, Bracket, Node, Number, Product, Terms
+from derive.latex.syntax import BigOperator, Bracket, Derivative, Node, Number, Product, Terms
 from derive.meaning import arrays, sums
 from derive.meaning.context import Frame, Value
-from derive.meaning.grouping import grouped
+from derive.meaning.grouping import grouped, is_function
 from derive.meaning.problems import Unclear
 from derive.meaning.survey import bound_letters
 from derive.meaning.trees import Applied, factors_of, product, site_of
@@ -40,7 +40,8 @@ def _implicitly_summed(cx: Frame, node: Product) -> list[str]:
         return []
     notes = ["", f"the repeated index {', '.join(letters)} is summed over"]
     if cx.side == "right" and "explicit sum" in run.marks and "implicit sum" not in run.marks:
-        return []
+        is_chain_rule = all(isinstance(factor, Derivative) for factor in node.factors)
+        return letters if is_chain_rule and run.suppose("implicit", f"holds if it is summed over {letters[0]}") else []
     is_likely = cx.side == "right" or bool(cx.indices)
     if run.choose(("implicit", cx.owner), *(notes[::-1] if is_likely else notes)) == is_likely:
         return []
@@ -53,6 +54,8 @@ def _chain(cx: Frame, operands: Sequence[Node], operators: Sequence[str], site: 
     if len(operands) == 1:
         return cx.value(operands[0])
     marked = [place for place, operator in enumerate(operators) if operator in _ENTRYWISE]
+    if any(operators[place] == "circ" and is_function(cx, operands[place]) for place in marked):
+        raise Unclear("a composition of functions with ∘ is not read")
     if marked:
         place = marked[-1]
         left = _chain(cx, operands[: place + 1], operators[:place], site)

@@ -102,7 +102,7 @@ class Reader:
         names = [mention.name for mention in roles.mentions_in(formula.statement)]
         if names and all(name in roles.sizes and name.stem not in roles.habits.summed for name in names):
             self._recorder.assume(formula)
-        elif range_in(formula.statement) is None or formula.statement.relations == ("=",):
+        elif (found := range_in(formula.statement)) is None or found.high is None:
             self._conditions[formula.position] = formula
 
     def _assume(self, formula: Formula) -> None:

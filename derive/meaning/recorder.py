@@ -113,6 +113,8 @@ class Recorder:
         facts.in_order.append(definition)
         for used in {key.name for key in definition.uses}:
             facts.users.add(used, definition)
+        if name.prefix == DIFFERENTIAL and kinds.introduces_gradient(self.roles, definition.key, definition.body):
+            facts.gradient_names.add(None, definition)
         is_value = not definition.mention.indices and not definition.derived and not definition.example
         if is_value and self.roles.is_usual_loss(name):
             facts.losses.add(None, definition)

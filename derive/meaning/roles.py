@@ -189,13 +189,14 @@ class Roles:
                 self._note_array(mention)
             elif mention.indices and (is_capital(mention.name.symbol) or mention.name != written.name):
                 self._note_rank(mention.name, len(mention.indices))
-        transposes = False
+        operators = {operator for node in survey.nodes if isinstance(node, Product) for operator in node.operators}
+        has_matrices = "otimes" in operators
         multiplied: set[Name] = set()
         divisors: set[Name] = set()
         for node in survey.nodes:
             match node:
                 case Scripted(base=base, sup=sup) if sup is not None and is_transpose(factors_of(sup)[-1]):
-                    transposes = True
+                    has_matrices = True
                     if inner := self.mention(node) or self.mention(unwrapped(base)):
                         self._note_array(inner)
                 case Bracket(kind="||", body=body) if body is not None and (inner := self.mention(body)):
@@ -204,7 +205,7 @@ class Roles:
                     multiplied |= {m.name for f in node.factors if (m := self.mention(f)) and not m.indices}
                 case Quotient():
                     divisors |= self._names(factors_of(node.denominator))
-        for name in multiplied - divisors - self.sizes - self.losses if transposes else ():
+        for name in multiplied - divisors - self.sizes - self.losses if has_matrices else ():
             if is_latin(name.symbol) and is_capital(name.symbol) and name not in self._ranks:
                 self._ranks[name] = 2
 

@@ -133,6 +133,7 @@ class Facts:
         self.users: Shelf[Definition] = Shelf()  # by each name that a definition uses
         self.assumptions: Shelf[Assumption] = Shelf()
         self.losses: Shelf[Definition] = Shelf()  # under None
+        self.gradient_names: Shelf[Definition] = Shelf()  # under None
         self.outputs: Shelf[Outputs] = Shelf()  # under None
 
 
@@ -184,11 +185,26 @@ class Scope:
 
         return list(islice(reached(), 5 * MAX_LOOKBACK))
 
+    def upstream(self, definition: Definition) -> set[Name]:
+        """The defined names that a definition uses, directly or through others."""
+        found: set[Name] = set()
+        pending = list(definition.uses)
+        while pending:
+            key = pending.pop()
+            if key.name not in found and (fact := self.definition(key)) and fact.parameters is None:
+                found.add(key.name)
+                pending += fact.uses
+        return found
+
     def assumptions(self, name: Name) -> Iterator[Assumption]:
         return self.facts.assumptions.seen(name, self)
 
     def outputs(self) -> Outputs | None:
         return next(self.facts.outputs.seen(None, self), None) or next(iter(self.facts.outputs.all(None)), None)
+
+    def gradient_names(self) -> list[Definition]:
+        """Definitions such as dY = ∂L/∂Y, latest first."""
+        return list(self.facts.gradient_names.seen(None, self))
 
     def loss(self) -> Definition | None:
         return next(self.facts.losses.seen(None, self), None)

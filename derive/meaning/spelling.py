@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from derive.latex.syntax import (
     BigOperator,
     Bracket,
+    Derivative,
     Dots,
     Node,
     Number,
@@ -31,6 +32,7 @@ from derive.meaning.trees import (
     DIFFERENTIAL,
     INCREMENT,
     factors_of,
+    integer_of,
     is_latin,
     is_word,
     items_of,
@@ -47,6 +49,7 @@ _NEVER_INDEXED = {"E", "1", "I"}  # E[x] is an expectation, and 1[x] an indicato
 class Spelling:
     words: tuple[str, ...]  # runs of bare letters that the document defines, longest first
     differentials: bool  # a d before a name is part of the name
+    adjoints: bool  # a bar makes a name into the gradient by it
     indexed: frozenset[Node]  # the names that take their subscripts in square brackets
     called: frozenset[Node]  # and those that take them in round ones, as in I(i, j)
 
@@ -58,14 +61,17 @@ class Spelling:
         differentials = any(len(head) == 2 and _is_d(head[0]) and _stem(head[1]) for head in heads) or any(
             _is_d(statement.sides[0].factors[0]) for statement in equations if isinstance(statement.sides[0], Product)
         )
+        adjoints = any(_introduces_adjoint(*statement.sides[:2]) for statement in equations)
         indexed = frozenset(name for statement in statements for name in _indexed_names(statement))
         longest_first = tuple(sorted(words, key=lambda word: (-len(word), word)))
-        return Spelling(longest_first, differentials, indexed, frozenset(_called_arrays(statements)))
+        return Spelling(longest_first, differentials, adjoints, indexed, frozenset(_called_arrays(statements)))
 
     def joined(self, node: Node) -> Node:
         return transformed(transformed(node, self._joined_factors), without_ellipsis)
 
     def _joined_factors(self, node: Node) -> Node:
+        if self.adjoints and isinstance(node, Symbol) and node.accents[-1:] == ("bar",):
+            return replace(node, accents=(*node.accents[:-1], DIFFERENTIAL))
         if isinstance(node, Quotient):  # in g/(d s), the d is a size
             return replace(node, denominator=_with_loose_d(node.denominator))
         if not isinstance(node, Product):
@@ -112,6 +118,17 @@ def _with_stem(node: Node, stem: Symbol) -> Node:
 
 def _is_d(node: Node) -> bool:
     return isinstance(node, Symbol) and node.name == "d" and not node.accents
+
+
+def _introduces_adjoint(left: Node, right: Node) -> bool:
+    """Whether it is `\\bar v = ∂L/∂v`, or the `\\bar L = 1` that a reverse sweep starts with."""
+    stem = _stem(left)
+    if stem is None or stem.accents[-1:] != ("bar",):
+        return False
+    plain = replace(stem, accents=stem.accents[:-1])
+    if isinstance(right, Derivative):
+        return [_stem(variable) for variable in right.by] == [plain]
+    return plain.name == "L" and integer_of(right) == 1
 
 
 def _with_loose_d(node: Node) -> Node:

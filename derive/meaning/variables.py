@@ -57,12 +57,16 @@ def definition_of(run: Pass, key: Key) -> Definition | None:
 
 
 def _form(run: Pass, key: Key, definition: Definition) -> Definition:
-    """Equal formulas for a name differ in the values that they go through: f = (x + y)z has no q, but f = qz has."""
-    first, *later = {form.body: form for form in reversed(definition.forms)}.values()
-    choices = [first, *reversed(later)][:MAX_FORMS]
-    if not later:
+    """Equal formulas for a name differ in the values that they go through: f = (x + y)z has no q, but f = qz has.
+
+    The one that goes through most is the likeliest, since a derivative can be taken by any of them.
+    """
+    if definition.same_as is None:
         return definition
-    return choices[run.choose(("form", key), "", *(f"with {form.text}" for form in choices[1:]))]
+    scope = run.scope
+    current = [form for form in reversed(definition.forms) if form.retired is None or form.retired > scope.position]
+    forms = sorted({form.body: form for form in current}.values(), key=lambda form: -len(scope.upstream(form)))
+    return forms[run.choose(("form", key.name), "", *(f"with {form.text}" for form in forms[1:MAX_FORMS]))]
 
 
 def _takes_example(run: Pass, key: Key, definition: Definition) -> bool:
@@ -153,7 +157,8 @@ def _shape(run: Pass, key: Key) -> tuple[tuple[Expr, ...], bool]:
         shape = declared_shape(run, key, fact)
         extra = len(run.guesses.get("axes", key, ())) - len(shape) if not shape else 0
         return shape + tuple(_axis(run, key, number) for number in range(extra)), False
-    pattern = run.guesses.get("axes", key, (True,) * run.roles.guessed_rank(key.name))
+    rank = 0 if run.reading.choice("ranks") else run.roles.guessed_rank(key.name)
+    pattern = run.guesses.get("axes", key, (True,) * rank)
     is_number = not pattern and (run.scope.declarations(key) or key.name.symbol.name in arrays.SMALL_CONSTANTS)
     return tuple(_axis(run, key, number) if real else ONE for number, real in enumerate(pattern)), not is_number
 

@@ -41,7 +41,7 @@ def read_passage(passage: Passage) -> Reader:
 
 
 def _restates(question: Question) -> bool:
-    return holds_at_a_glance(question, Reading())
+    return holds_at_a_glance(question, Reading(), readings=4)
 
 
 def _one_finding_a_definition(steps: list[Judged]) -> list[Judged]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 
 from derive.calculus.prove import Proof, prove
 from derive.ir.statements import Claim
@@ -26,6 +26,7 @@ from derive.verify.results import Verdict
 MAX_READINGS = 64
 FEW_READINGS = 20  # for a step that is in doubt anyway, so that only a confirmation could change its verdict
 MAX_CHOICES = 3  # that differ from the default, in one reading
+ROUNDING = 0.02  # the share by which a decimal result may be off
 SEQUENCE_LENGTH = 4  # at which claims about time steps are tested
 
 
@@ -70,10 +71,11 @@ def _judge(question: Question, reading: Reading, strict: bool) -> Finding:
     return _at_last_layers(question, reading, finding) or finding
 
 
-def holds_at_a_glance(question: Question, reading: Reading) -> bool:
-    """One sample under one reading: a filter for many candidates, of which most are false."""
+def holds_at_a_glance(question: Question, reading: Reading, readings: int = 1) -> bool:
+    """One sample under each of the likeliest readings: a filter for many candidates, of which most are false."""
     try:
-        return _agrees(interpret(question, reading), quick=True)
+        likeliest = islice(_interpretations(question, reading), readings)
+        return any(each and not each.reading.excuse and _agrees(each, quick=True) for each in likeliest)
     except Exception:  # it needs steps, or meets a fault of ours, which `judge` reports
         return False
 
@@ -179,12 +181,13 @@ def _doubts_about_numbers(question: Question, finding: Finding) -> Iterator[Doub
         return
     if "numeral" in marks and example.ratio is None and (example.inputs or example.sizes):
         yield Doubt("the left side is not constant, so the number is taken for its value at one point")
-    digits = finding.interpretation.run.met.decimals
-    if (
-        digits
-        and abs(example.difference) <= 10.0 ** -max(digits) * 5 * max(1.0, abs(example.left))
-        and (max(digits) > 1 or "numeral" in marks)
-    ):
+    digits = max(finding.interpretation.run.met.decimals, default=0)
+    last_digit = 5 * 10.0**-digits * max(1.0, abs(example.left))
+    if "numeral" in marks:  # a worked example carries the rounding of its earlier steps
+        is_rounded = digits > 0 and abs(example.difference) <= max(last_digit, ROUNDING * abs(example.left))
+    else:
+        is_rounded = digits > 1 and abs(example.difference) <= last_digit
+    if is_rounded:
         yield Doubt("the sides agree only up to rounding")
 
 
