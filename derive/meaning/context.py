@@ -122,6 +122,7 @@ class Met:
 
     marks: set[Mark] = field(default_factory=set)
     new_inputs: set[str] = field(default_factory=set)  # undefined names that only the right side uses
+    helpers: set[Definition] = field(default_factory=set)  # definitions that only the right side uses
     steps: set[str] = field(default_factory=set)  # the letters that count layers or time in the claim itself
     cuts: set[str] = field(default_factory=set)  # those of them below which a rule was not unfolded
     unspecified: set[str] = field(default_factory=set)  # functions that may be defined in words

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
+from derive.latex.syntax import Node
 from derive.meaning.names import Key, Step
 from derive.meaning.problems import Doubt
 from derive.meaning.scope import Definition
@@ -49,6 +50,7 @@ class Reading:
     steps: tuple[tuple[str, Step], ...] = ()  # values given to letters that count layers or time
     options: tuple[Option, ...] = ()
     substitute: Substitute | None = None
+    amended: tuple[Definition, Node] | None = None  # another right side to try for a definition
 
     @property
     def excuse(self) -> Doubt | None:

@@ -85,6 +85,8 @@ def _has_rivals(scope: Scope, fact: Definition | Declaration) -> bool:
 
 
 def note_use(run: Pass, definition: Definition) -> None:
+    if run.side == "right" and definition not in run.used:
+        run.met.helpers.add(definition)
     run.used[definition] = None
     scope, name = run.scope, run.latex(definition.key)
     latest = scope.definition(definition.key) or definition

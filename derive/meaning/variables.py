@@ -198,6 +198,8 @@ def _domain(run: Pass, key: Key, facts: list[Declaration]) -> Domain:
 
 def _defined(run: Pass, key: Key, definition: Definition) -> Variable:
     note_use(run, definition)
+    if run.reading.amended and run.reading.amended[0] is definition:
+        definition = replace(definition, body=run.reading.amended[1])
     cx = run.frame(key, steps_for(definition.key.step, key.step))
     if definition.alias and (other := run.roles.mention(definition.body)):
         return variable(run, key_of(cx, other))

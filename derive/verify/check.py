@@ -26,7 +26,8 @@ def check_document(document: Document, layout: str | None = None) -> list[Result
         reader = read_passage(passage)
         steps = _one_finding_a_definition(under_best_layout(reader.chains, layout))
         _require_errata(passage, steps)
-        explainer = Explainer(document, passage, macros)
+        sound = {fact for step in steps if step.finding.is_confirmed for fact in step.finding.interpretation.run.used}
+        explainer = Explainer(document, passage, macros, sound)
         results += map(explainer.result, steps)
         if any(formula.keyword == "layer" for formula in passage.formulas):
             from derive.verify.ties import check_ties  # few documents need the library to be loaded

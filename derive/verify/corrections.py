@@ -37,6 +37,7 @@ class WrongStep:
     symbols: Sequence[str] = ()  # LaTeX of the names in scope, nearest first
     sizes: Sequence[str] = ()
     ratio: Fraction | None = None  # left over right, if it is constant
+    may_apply: bool = True  # `--fix` may take the correction, so its rivals are worth looking for
 
 
 class _Correction(NamedTuple):
@@ -89,7 +90,8 @@ def _search(step: WrongStep, candidates: Iterable[Edit], trial: Trial) -> _Corre
         if verdict := trial(side):
             formula = _fingerprint(side)
             others = (other for _, other in islice(remaining, MAX_RIVALS) if _fingerprint(other) != formula)
-            return _Correction(edit, verdict == "proved" and not any(trial(other) == "proved" for other in others))
+            may_be_safe = step.may_apply and verdict == "proved"
+            return _Correction(edit, may_be_safe and not any(trial(other) == "proved" for other in others))
     return None
 
 

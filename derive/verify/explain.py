@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,15 +17,18 @@ from derive.latex.printer import to_latex
 from derive.latex.syntax import Node
 from derive.meaning.claims import interpret
 from derive.meaning.context import LAYOUT_MARKS
-from derive.meaning.formulas import Passage
+from derive.meaning.formulas import Passage, Side
 from derive.meaning.problems import Clash
 from derive.meaning.readings import LAYOUTS
+from derive.meaning.scope import Definition
+from derive.meaning.trees import has_derivative
 from derive.numeric.outcomes import Counterexample
 from derive.verify.chains import Judged
 from derive.verify.corrections import Confirmation, WrongStep, correct
-from derive.verify.judge import Finding, holds_at_a_glance, judge
+from derive.verify.judge import Finding, holds_at_a_glance, judge, judge_under
 from derive.verify.results import Result
 
+MAX_HELPERS = 2  # definitions that are searched for the slip behind one wrong step
 MAX_SHOWN_ENTRIES = 64  # of one input in a counterexample
 
 
@@ -33,6 +37,7 @@ class Explainer:
     document: Document
     passage: Passage
     macros: Macros
+    sound: Collection[Definition]  # those that some confirmed step relies on
 
     def result(self, step: Judged) -> Result:
         finding, sides = step.finding, step.chain.formula.sides
@@ -56,18 +61,23 @@ class Explainer:
         result = replace(result, counterexample=counterexample_of(finding))
         if finding.doubt:
             return replace(result, cause=f"a missing condition: it {finding.doubt.reason}")
-        roles = step.chain.scope.roles
-        wrong = WrongStep(
-            step.side.span,
-            step.side.written,
+        ratio = finding.evidence.ratio if isinstance(finding.evidence, Counterexample) else None
+        wrong = replace(self._as_wrong(step, step.side), ratio=ratio, may_apply=not result.expected)
+        cause, fix = correct(wrong, partial(self._trial, step), partial(_derived, step))
+        if not result.expected and (elsewhere := self._slip_in_helper(step)):
+            cause = f"{cause}; or {elsewhere}" if cause else elsewhere
+            fix = fix and replace(fix, safe=False)
+        return replace(result, cause=cause, fix=fix)
+
+    def _as_wrong(self, step: Judged, side: Side) -> WrongStep:
+        return WrongStep(
+            side.span,
+            side.written,
             self.macros,
             left=step.chain.formula.sides[step.against].written,
-            symbols=[tensor.name for tensor in reversed(finding.interpretation.run.keys)],
-            sizes=[name.stem for name in roles.sizes_in_order if not name.sub and not name.sup],
-            ratio=finding.evidence.ratio if isinstance(finding.evidence, Counterexample) else None,
+            symbols=[tensor.name for tensor in reversed(step.finding.interpretation.run.keys)],
+            sizes=[name.stem for name in step.chain.scope.roles.sizes_in_order if not name.sub and not name.sup],
         )
-        cause, fix = correct(wrong, partial(self._trial, step), partial(_derived, step))
-        return replace(result, cause=cause, fix=fix)
 
     def _trial(self, step: Judged, side: Node) -> Confirmation | None:
         question = replace(step.question, right=self.passage.spelling.joined(side))
@@ -76,6 +86,27 @@ class Explainer:
             return None
         verdict = judge(question, reading.layout).verdict
         return verdict if verdict in ("proved", "tested") else None
+
+    def _slip_in_helper(self, step: Judged) -> str:
+        """The slip may lie in the definition of a name, such as δ, that only the right side uses."""
+        helpers = [fact for fact in step.finding.interpretation.run.met.helpers if fact not in self.sound]
+        for helper in sorted(helpers, key=lambda fact: -fact.position)[:MAX_HELPERS]:
+            formula = self.passage.formulas[helper.position]
+            if has_derivative(helper.body) or formula.statement.sides[1] is not helper.body:
+                continue
+            wrong = replace(self._as_wrong(step, formula.sides[1]), may_apply=False)
+            cause, fix = correct(wrong, partial(self._helper_trial, step, helper), lambda: None)
+            if fix:
+                line, _ = fix.place.source.position(fix.place.start)
+                name, latex = step.finding.interpretation.run.latex(helper.key), " ".join(fix.latex.split())
+                return f"{cause} on line {line}: it holds with {name} = {latex}"
+        return ""
+
+    def _helper_trial(self, step: Judged, helper: Definition, side: Node) -> Confirmation | None:
+        amended = (helper, self.passage.spelling.joined(side))
+        reading = replace(step.finding.interpretation.reading, amended=amended)
+        holds = holds_at_a_glance(step.question, reading) and judge_under(step.question, reading).is_confirmed
+        return "tested" if holds else None
 
 
 def _derived(step: Judged) -> str | None:
