@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
+from typing import NamedTuple
 
-from derive.calculus.affine import form
+from derive.calculus.affine import expression_of, form
 from derive.calculus.bounds import holds
 from derive.ir.build import guard, terms_of
 from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow, Ref, Sum, Tensor
@@ -17,7 +18,16 @@ from derive.ir.walk import unfold
 
 _WITH_FLAT_STRETCHES = ("sign", "floor", "max", "min")
 
-Lever = tuple[tuple[Expr, ...], tuple[Expr, ...]]
+
+class Lever(NamedTuple):
+    """The node reads one entry at these subscripts, or a fixed pattern of entries that is shifted by them.
+
+    Of two patterns with different shifts, one has a corner that the other lacks. That corner is read once.
+    """
+
+    subscripts: tuple[Expr, ...]
+    weights: tuple[Expr, ...] = ()  # factors that must not be zero for it to work
+    alone: bool = True  # no other entry of the input is read
 
 
 @lru_cache(maxsize=1 << 14)
@@ -30,7 +40,7 @@ def inputs_of(node: Expr) -> tuple[Tensor, ...]:
 
 
 def levers(node: Expr, constrained: Collection[str]) -> Iterator[Lever]:
-    """For each input that has a lever: its subscripts, and the factors that must not be zero for it to work."""
+    """One for each input that has one."""
     for tensor in inputs_of(node):
         if is_free(tensor, constrained) and (lever := _lever(node, tensor)):
             yield lever
@@ -49,34 +59,42 @@ def _lever(node: Expr, tensor: Tensor) -> Lever | None:
     if isinstance(node, Ref):
         if any(tensor in inputs_of(subscript) for subscript in node.at):
             return None
-        return (node.at, ()) if node.tensor is tensor else _lever(unfold(node), tensor)
+        return Lever(node.at) if node.tensor is tensor else _lever(unfold(node), tensor)
     moved = [child for child in node.children if tensor in inputs_of(child)]
     if isinstance(node, Add) and len(moved) > 1:
         return _lever_among(moved, tensor)
     if len(moved) != 1 or not (lever := _lever(moved[0], tensor)):
         return None
-    subscripts, weights = lever
     match node:
         case Add() | Pow(exponent=Const()):
             return lever
         case Call() if node.function not in _WITH_FLAT_STRETCHES:
             return lever
         case Mul():
-            return subscripts, (*weights, *(factor for factor in node.factors if factor is not moved[0]))
-        case Sum() if tells_apart(subscripts, node.indices):
-            return tuple(part for part in subscripts if not any(i in node.indices for i in part.free)), weights
+            return lever._replace(weights=(*lever.weights, *(other for other in node.factors if other is not moved[0])))
+        case Sum() if tells_apart(lever.subscripts, node.indices):
+            shifts = (_shift(subscript, node.indices) for subscript in lever.subscripts)
+            return Lever(tuple(filter(None, shifts)), lever.weights, alone=False)
     return None
+
+
+def _shift(subscript: Expr, indices: Sequence[Index]) -> Expr | None:
+    """The t of a subscript t + k that is summed over k. None if the two parts cannot be separated."""
+    inside = {term: [index in indices for atom in term for index in atom.free] for term in form(subscript)}
+    if any(any(found) and not all(found) for found in inside.values()):
+        return None
+    return expression_of({term: value for term, value in form(subscript).items() if not any(inside[term])})
 
 
 def _lever_among(terms: Sequence[Expr], tensor: Tensor) -> Lever | None:
     """The lever of the first term, if each term reads one entry and no other reads that one: x[2p] − x[2p + 1]."""
-    found = [lever for term in terms if (lever := _lever(term, tensor)) and len(lever[0]) == len(tensor.shape)]
+    found = [lever for term in terms if (lever := _lever(term, tensor)) and lever.alone]
     if len(found) < len(terms):
         return None
-    (subscripts, weights), *others = found
-    distinct = (any(holds(guard("!=", *pair)) for pair in zip(subscripts, at, strict=True)) for at, _ in others)
+    pairs = (zip(found[0].subscripts, other.subscripts, strict=True) for other in found[1:])
+    distinct = all(any(holds(guard("!=", *pair)) for pair in axes) for axes in pairs)
     # With no subscripts it serves no sum or maximum, in whose other terms that entry may be read again.
-    return ((), weights) if all(distinct) else None
+    return Lever((), found[0].weights, alone=False) if distinct else None
 
 
 def tells_apart(subscripts: Sequence[Expr], indices: Sequence[Index]) -> bool:

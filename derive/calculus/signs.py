@@ -91,8 +91,8 @@ def having_sign(node: Expr, sign: int) -> Guard:
 def takes_no_value_often(node: Expr, known: Known, among: Sequence[Index] = ()) -> bool:
     """Whether the node has a lever, and another one for each value of the indices `among`."""
     return any(
-        tells_apart(subscripts, among) and all(0 not in signs(weight, known) for weight in weights)
-        for subscripts, weights in levers(node, known.constrained)
+        tells_apart(lever.subscripts, among) and all(0 not in signs(weight, known) for weight in lever.weights)
+        for lever in levers(node, known.constrained)
     )
 
 

@@ -34,6 +34,7 @@ gap = let("T", (i, k), 1 / (x[i] - x[k]))
 tied = let("o", (), reduce("max", k, relu(x[k])))[()]
 earlier = (j < i) * exp(x[j]) / total(k, (k < i) * exp(x[k]))
 mirrored = let("s", i, X[0, i] + X[0, N - 1 - i])
+cyclic = let("s", i, total(k, x[i + k - N * floor((i + k) / N)]))
 B = tensor("B", N, N)
 product, scaled = let("C", (i, j), total(k, A[i, k] * B[k, j])), let("C", (i, j), x[i] * A[i, j])
 (short,) = indices("s", K)
@@ -75,6 +76,7 @@ FALSE_CLAIMS = {
     "an entry does equal itself": claim(x[i] == x[j], 0),
     "clipped entries do tie": claim(total(k, relu(x[k]) == tied), 1),
     "mirrored entries do tie": claim(total(k, mirrored[k] == reduce("max", j, mirrored[j])), 1),
+    "a sum over a whole cycle does tie": claim(total(k, cyclic[k] == reduce("max", j, cyclic[j])), 1),
     "a window need not hold the maximum": claim(total(k, (k < i) * (x[k] == reduce("max", j, x[j]))), 1),
     "inverses in the wrong order": claim(inverse(product, i, j), total(k, inverse(A, i, k) * inverse(B, k, j))),
     "a scaled row scales a column of the inverse": claim(inverse(scaled, i, j), inverse(A, i, j) / x[i]),

@@ -42,6 +42,9 @@ def activations():
     slope = sqrt(2 / pi) * (1 + 0.134145 * a**2)
     yield claim(d(a * (1 + tanh(u)) / 2, a), (1 + tanh(u)) / 2 + a * slope / call("cosh", u) ** 2 / 2)
     yield claim(relu(a) + log(1 + exp(-absolute(a))), call("softplus", a))
+    signed = let("s", (), sign(a) * log(1 + absolute(a)))[()]
+    yield claim(d(signed, a), exp(-absolute(signed)))
+    yield claim(total(j, y[j] * (sigmoid(x[i] - x[j]) + sigmoid(x[j] - x[i]))), total(j, y[j]))
     yield claim(d(call("sg", a) * a, a), a)
 
 
@@ -89,6 +92,13 @@ def maxima():
     yield claim(d(total(m, nearest[m]), distance[m, i]), distance[m, i] == nearest[m])
     top = let("t", m, reduce("max", k, X[m, k]))
     yield claim(total(i, d(loss_of(top), X[m, i])), d(loss_of(top), top[m]))
+    squashed = let("h", (m, i), tanh(X[m, i] + y[i]))
+    top = let("t", i, reduce("max", m, squashed[m, i]))
+    yield claim(d(loss_of(top), y[i]), d(loss_of(top), top[i]) * (1 - top[i] ** 2))
+    (t,) = indices("t", N - K + 1)
+    out = let("o", t, total(r, w[r] * x[t + r]))
+    top = let("t", (), reduce("max", t, out[t]))[()]
+    yield claim(d(top, out[t]), out[t] == top)
     s, t = indices("st", 2)
     image = tensor("I", 2 * N, 2 * N)
     top = let("t", i, reduce("max", s, reduce("max", t, image[2 * i + s, t])))
@@ -215,7 +225,11 @@ def windows():
     yield claim(d(loss, x[i]), total(t, (2 * t <= i) * (i < 2 * t + K) * (x[i] == out[t]) * d(loss, out[t])))
 
 
-def cycles():
+def edges():
+    out = let("o", i, x[maximum(i - 1, 0)])
+    loss = loss_of(out)
+    yield claim(d(loss, x[i]), (i < N - 1) * d(loss, out[i + 1]) + (i == 0) * d(loss, out[0]))
+
     def wrapped(position):
         return position - N * floor(position / N)
 
@@ -246,6 +260,9 @@ def reshapes():
     loss, (s,) = loss_of(centred), indices("s", K)
     through_mean = total(s, d(loss, centred[K * i + s]) * (signal[K * i + s] - 2 * mean[i])) / K
     yield claim(d(loss, signal[K * i + r]), d(loss, centred[K * i + r]) * mean[i] + through_mean)
+    grouped, (c,) = tensor("I", N * M), indices("c", N * M)
+    out = let("o", t, total(m, grouped[floor(t / K) * M + m]))
+    yield claim(d(loss_of(out), grouped[c]), total(r, d(loss_of(out), out[floor(c / M) * K + r])))
     group = floor(t / K)
     through_mean = total(s, d(loss, centred[K * group + s]) * (signal[K * group + s] - 2 * mean[group])) / K
     yield claim(d(loss, signal[t]), d(loss, centred[t]) * mean[group] + through_mean)
@@ -309,6 +326,6 @@ def partial_derivatives():
 KINDS = (
     *(scalar_algebra, variable_exponents, activations, trigonometry, cases, softmax_and_cross_entropy, binary_labels),
     *(norms, attention, limits_of_sums, windows, reshapes, matrices, unspecified_functions, partial_derivatives),
-    *(maxima, cycles),
+    *(maxima, edges),
 )
 TRUE_CLAIMS = {f"{kind.__name__}-{number}": found for kind in KINDS for number, found in enumerate(kind(), 1)}

@@ -27,6 +27,7 @@ from derive.calculus.affine import (
     is_floor,
     product,
 )
+from derive.calculus.binders import replaced
 from derive.calculus.bounds import decide, holds, impossible, needed
 from derive.calculus.fingerprints import fingerprint
 from derive.calculus.normal.polynomials import (
@@ -41,7 +42,7 @@ from derive.calculus.normal.polynomials import (
 )
 from derive.calculus.normal.quotients import factored
 from derive.calculus.signs import ACCEPTED, having_sign
-from derive.ir.build import COMPARISONS, ZERO, add, guard, lift, mul, negated, sub
+from derive.ir.build import COMPARISONS, ZERO, add, call, guard, lift, mul, negated, sub
 from derive.ir.nodes import Call, Comparison, Const, Expr, Guard, Index, Ref, Size
 from derive.ir.validate import is_integer
 from derive.ir.walk import subexpressions
@@ -103,10 +104,13 @@ def _real_form(normaliser: Normaliser, op: Comparison, gap: Polynomial) -> Polyn
 
 
 def _regions(normaliser: Normaliser, atom: Expr) -> dict[int, Polynomial]:
-    """Where the atom has each sign. eᵘ − eᵛ has that of u − v."""
+    """Where the atom has each sign. eᵘ − eᵛ has that of u − v, and log |u| that of |u| − 1."""
     possible = sorted(normaliser.signs(atom))
     if len(possible) == 1:
         return {possible[0]: constant(1)}
+    if isinstance(atom, Call) and atom.function == "log":
+        gap = sub(call("abs", *atom.args), 1)
+        return {sign: normaliser.normal(having_sign(gap, sign)) for sign in possible}
     terms = normaliser.normal(atom)
     exponential = all(isinstance(part, Call) and part.function == "exp" for part in atoms(terms))
     if exponential and sorted(terms.values()) == [-1, 1]:
@@ -124,7 +128,7 @@ def _counting_form(normaliser: Normaliser, node: Guard) -> Polynomial:
     if atom.op == "<=":
         parts = _limits(gap)
     elif atom.op == "==":
-        parts = _digits(gap, normaliser.known.given)
+        parts = _digits(gap, normaliser.known.given) or _by_operand(gap)
     parts = parts or _without_quotient(atom.op, gap)
     return normaliser.normal(mul(*parts)) if parts else normaliser.product([(atom, 1)])
 
@@ -157,6 +161,18 @@ def _limits(gap: Form) -> list[Expr] | None:
     return None
 
 
+def _by_operand(gap: Form) -> list[Expr] | None:
+    """max(a, b) == k as b ≤ a == k or a < b == k, and the same for min."""
+    for atom in atoms_of(gap):
+        if isinstance(atom, Call) and atom.function in ("max", "min") and atom.free:
+            a, b = atom.args
+            first_wins = guard("<=", b, a) if atom.function == "max" else guard("<=", a, b)
+            first, second = (guard("==", 0, replaced(expression_of(gap), {atom: operand})) for operand in (a, b))
+            loses = negated(first_wins) if isinstance(first_wins, Guard) else sub(1, first_wins)
+            return [add(mul(first_wins, first), mul(loses, second))]
+    return None
+
+
 def _without_quotient(op: Comparison, gap: Form) -> list[Expr] | None:
     """p ≤ ⌊e/c⌋ as c·p ≤ e, p ≥ ⌊e/c⌋ as e < c·p + c, and p == ⌊e/c⌋ as both."""
     floors = [atom for atom in atoms_of(gap) if is_floor(atom) and atom.free]
@@ -176,7 +192,7 @@ def quotient_limits(floor: Expr, quotient: Form) -> list[Expr]:
 
 def _digits(gap: Form, given: Sequence[Guard]) -> list[Expr] | None:
     """pQ + q == p′Q + q′ as p == p′ and q == q′, when the low digits are less than Q."""
-    indices = [atom for atom in atoms_of(gap) if isinstance(atom, Index)]
+    indices = [atom for atom in atoms_of(gap) if isinstance(atom, Index) or (is_floor(atom) and atom.free)]
     for stride in (coefficient(gap, index) for index in indices):
         opposite = combined({}, stride, -1)
         high: Form = {

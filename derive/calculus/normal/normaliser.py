@@ -9,7 +9,17 @@ from derive.calculus.affine import tidy
 from derive.calculus.budget import Budget
 from derive.calculus.fingerprints import fingerprint
 from derive.calculus.matching import instance
-from derive.calculus.normal import functions, guards, literals, matrices, powers, quotients, reductions, sums
+from derive.calculus.normal import (
+    equalities,
+    functions,
+    guards,
+    literals,
+    matrices,
+    powers,
+    quotients,
+    reductions,
+    sums,
+)
 from derive.calculus.normal.arrays import closed_array
 from derive.calculus.normal.polynomials import (
     Monomial,
@@ -44,7 +54,7 @@ from derive.ir.nodes import (
 from derive.ir.walk import substitute
 
 # Each takes a product of atoms, and gives an equal polynomial or None. The first that applies wins.
-PRODUCT_RULES = (guards.settled, powers.settled, quotients.divided, quotients.separated)
+PRODUCT_RULES = (guards.settled, equalities.substituted, powers.settled, quotients.divided, quotients.separated)
 
 
 @dataclass(frozen=True)

@@ -164,4 +164,5 @@ def separated(normaliser: Normaliser, powers: Monomial) -> Polynomial | None:
 
 def _precedence(atom: Expr) -> tuple[int, ...]:
     """Division is by the atom that is least likely to be moved out of a sum, or merged into one."""
-    return isinstance(atom, Add), len(atom.free), not isinstance(atom, Sum), outline(atom), fingerprint(atom)
+    bound = sum(index.serial >= 0 for index in atom.free)  # the free indices of a claim have negative serials
+    return isinstance(atom, Add), bound, len(atom.free), not isinstance(atom, Sum), outline(atom), fingerprint(atom)

@@ -11,10 +11,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from derive.calculus.affine import atoms_of, difference, solution
-from derive.calculus.binders import apart, replaced
+from derive.calculus.binders import apart
 from derive.calculus.bounds import within
-from derive.calculus.deltas import connected, is_delta, solutions
+from derive.calculus.deltas import connected, solutions
 from derive.calculus.fingerprints import outline
 from derive.calculus.maxima import counted_entry
 from derive.calculus.normal import floors, matrices, windows
@@ -32,8 +31,8 @@ from derive.calculus.normal.polynomials import (
 )
 from derive.calculus.signs import takes_no_value_often
 from derive.ir.build import guard, mul, total
-from derive.ir.nodes import Add, Expr, Guard, Ref, Sum, free_indices
-from derive.ir.walk import subexpressions, substitute
+from derive.ir.nodes import Add, Expr, Guard, Sum, free_indices
+from derive.ir.walk import substitute
 
 if TYPE_CHECKING:
     from derive.calculus.normal.normaliser import Normaliser
@@ -112,21 +111,6 @@ def _without_delta(normaliser: Normaliser, indices: Indices, powers: Monomial) -
     return None
 
 
-def _with_known_label(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
-    """Σ_i [y_i == c]·f(y_i) as Σ_i [y_i == c]·f(c)."""
-    factors = factor_expressions(powers)
-    for delta in filter(is_delta, factors):
-        zero = difference(*delta.children)
-        labels = [atom for atom in atoms_of(zero) if isinstance(atom, Ref)]
-        if len(labels) != 1 or (value := solution(zero, labels[0])) is None:
-            continue
-        rest = mul(*(factor for factor in factors if factor is not delta))
-        nodes = list(subexpressions(rest))
-        if labels[0] in nodes and not any(index in delta.free for node in nodes for index in node.bound):
-            return indices, normaliser.normal(mul(delta, replaced(rest, {labels[0]: value})))
-    return None
-
-
 def _merged(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
     """Σ_i a_i·Σ_j b_ij as Σ_ij a_i·b_ij."""
     for atom, exponent in powers:
@@ -165,7 +149,6 @@ def _wanted_sums(normaliser: Normaliser, powers: Monomial) -> Iterator[Sum]:
 # Each takes a sum of one product and gives the indices and body of an equal sum, or None. The first that applies wins.
 REWRITES = (
     _without_delta,
-    _with_known_label,
     _merged,
     _with_inner_sum,
     matrices.without_inverse,
