@@ -18,7 +18,7 @@ from derive.ir.validate import is_integer
 Shape = tuple[Expr, ...]
 Kind = Literal["real", "integer", "mask"]
 
-COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+COMPARISONS = ("equal", "not_equal", "less", "less_equal")
 KEEP_INTEGERS = ("add", "subtract", "multiply", "negative", "floor_divide", "abs", "sign")
 EXTREMA = ("maximum", "minimum", "at_least", "at_most")  # the last two compare with a number
 VIEWS = ("transpose", "reshape", "index", "flip", "windows", "broadcast")  # these may share their operand's memory
@@ -124,7 +124,10 @@ def extremum(name: Literal["maximum", "minimum"], left: Op, right: Op) -> Op:
 
 
 def where(mask: Op, array: Op, otherwise: Op) -> Op:
-    return Op("where", (mask, as_real(array), otherwise), _broadcast_shapes([mask.shape, array.shape]))
+    """One of the two values may stay a plain number."""
+    otherwise = otherwise if otherwise.name == "number" else as_real(otherwise)
+    args = mask, array if array.name == "number" != otherwise.name else as_real(array), otherwise
+    return Op("where", args, _broadcast_shapes([arg.shape for arg in args]))
 
 
 def reduction(name: Literal["sum", "max", "product"], array: Op, axes: Sequence[int]) -> Op:

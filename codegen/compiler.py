@@ -13,8 +13,10 @@ from codegen.passes.deltas import fixes_index
 from codegen.passes.graphs import Roots
 from codegen.passes.inline import inline
 from codegen.passes.layout import batch_last
+from codegen.passes.limits import flatten_norms_at_zero
 from codegen.passes.logsumexp import name_reductions, open_logsumexp
 from codegen.passes.reassociate import open_updates, reuse_contractions
+from codegen.passes.repeats import name_repeats
 from codegen.passes.saving import read_scaled
 from codegen.passes.share import assume, share
 from codegen.passes.simplify import factor_out, simplify
@@ -46,7 +48,11 @@ def compile_layer(layer: Layer, names: Names, costs: Costs) -> Program:
 def forward_passes(costs: Costs) -> list[Pass]:
     """They give the same outputs, from equations whose derivatives are stable and cheap too."""
     tidy = partial(simplify, costs=costs)
-    return [inline, tidy, partial(open_updates, costs=costs), stabilize, name_reductions, tidy, share, inline]
+    return [
+        *(inline, tidy),
+        partial(open_updates, costs=costs),
+        *(stabilize, name_reductions, name_repeats, tidy, share, inline),
+    ]
 
 
 def backward_passes(layer: Layer, costs: Costs) -> list[Pass]:
@@ -59,7 +65,9 @@ def backward_passes(layer: Layer, costs: Costs) -> list[Pass]:
         *(inline, tidy, name_reductions, share, inline),
         partial(reuse_contractions, costs=costs),
         partial(read_scaled, outputs=outputs),
-        *(open_logsumexp, tidy, factor_out, batch_last),
+        *(open_logsumexp, tidy),
+        partial(flatten_norms_at_zero, outputs=outputs),
+        *(factor_out, batch_last),
     ]
 
 

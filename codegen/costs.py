@@ -42,6 +42,7 @@ class Costs:
         shared = Counter(size for shape in shapes if len(shape) > 1 for size in sizes_in(*shape))
         in_matrices = sizes_in(*(extent for shape in shapes if len(shape) == 2 for extent in shape))
         first = sizes_in(*(extent for shape in shapes for extent in shape[:1]))
+        self.rank = max(map(len, shapes))  # an array with fewer axes, such as the means of rows, costs little
         self._sizes: dict[Expr, float] = {}
         for size, count in shared.items():
             is_width = count > 2 and size in in_matrices

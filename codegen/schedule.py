@@ -8,13 +8,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from codegen import arrays
 from codegen.arrays import Label, Loop, Op
 from codegen.names import Names
 from codegen.program import Statement
+from codegen.sizes import equal
+from derive.ir.build import mul
 from derive.ir.names import python_name
-from derive.ir.nodes import Const, Size
+from derive.ir.nodes import Const, Expr, Size
 
 LONGEST_NAME = 24
 REPEATABLE = ("variable", "number", "zeros", "full", "arange")
@@ -24,7 +27,7 @@ DESCRIPTIONS = {
     "add": ("{0}_plus_{1}", "sum"),
     "subtract": ("{0}_minus_{1}", "difference"),
     **dict.fromkeys(("multiply", "matmul", "dot"), ("{0}_{1}", "product")),
-    **dict.fromkeys(("einsum", "vecdot"), ("{0}_dot_{1}", "dot")),
+    **dict.fromkeys(("einsum", "vecdot", "vdot"), ("{0}_dot_{1}", "dot")),
     "divide": ("{0}_over_{1}", "ratio"),
     "square": ("{0}_squared", "square"),
     "negative": ("minus_{0}", "opposite"),
@@ -32,8 +35,9 @@ DESCRIPTIONS = {
     "pad": ("{0}_padded", "padded"),
     "inverse": ("{0}_inv", "inverse"),
     "gather": ("{0}_picked", "picked"),
+    "floor_divide": ("{owner}_subscripts", "subscripts"),
     "count": ("{0}_count", "count"),
-    **dict.fromkeys((*arrays.COMPARISONS, "and"), ("{owner}_mask", "mask")),
+    **dict.fromkeys((*arrays.COMPARISONS, "and"), ("mask", "mask")),
     "where": ("{1}_masked", "masked"),
     **dict.fromkeys(arrays.EXTREMA, ("{0}_clipped", "clipped")),
     **dict.fromkeys(("as_real", "as_integer", "clip", *arrays.SCATTERS), ("{owner}_part", "part")),
@@ -73,10 +77,18 @@ def _description(value: Op, owner: str) -> str | None:
             return {1: "one", 2: "two"}.get(int(constant)) if constant.denominator == 1 else None
         case Op(name=name) if name in UNCHANGED_IN_NAME:
             return _description(value.args[0], owner)
-    pattern = DESCRIPTIONS.get(value.name, (f"{value.name}_{{0}}",))[0]
+    pattern = "sumsq_{0}" if _is_sum_of_squares(value) else DESCRIPTIONS.get(value.name, (f"{value.name}_{{0}}",))[0]
     operands = [_description(arg, owner) for arg in value.args]
     needed = [operand for position, operand in enumerate(operands) if f"{{{position}}}" in pattern]
     return pattern.format(*operands, owner=owner) if value.args and all(needed) else None
+
+
+def _is_sum_of_squares(value: Op) -> bool:
+    return (
+        value.name in ("matmul", "einsum", "vecdot", "vdot")
+        and value.args[0] is value.args[1]
+        and len(value.shape) < len(value.args[0].shape)
+    )
 
 
 class _Scheduler:
@@ -126,7 +138,7 @@ class _Scheduler:
         self._pending.append((target, node.over([target, *operands])))
 
     def _opened(self, node: Op, owner: Op) -> Op:
-        return node.over([self._nested(arg, owner) for arg in node.args])
+        return _as_mean(node.over([self._nested(arg, owner) for arg in node.args]))
 
     def _nested(self, node: Op, owner: Op, named: bool = False) -> Op:
         """The node as an operand: its variable if it needs one, and otherwise its expression."""
@@ -141,6 +153,18 @@ class _Scheduler:
         self._variables[node] = new_variable(value, owner, self._names)
         self._pending.append((self._variables[node], value))
         return self._variables[node]
+
+
+def _as_mean(value: Op) -> Op:
+    """A sum that serves only to be divided by its number of terms."""
+    match value:
+        case Op(name="divide", args=(Op(name="sum", args=(terms,)) as summed, Op(detail=Expr() as divisor))):
+            if equal(divisor, mul(*(terms.shape[axis] for axis in summed.axes))):
+                return replace(summed, name="mean")
+        case Op(name="divide", args=(Op(name="negative", args=(operand,)) as sign, divisor)):
+            if (mean := _as_mean(value.over([operand, divisor]))).name == "mean":
+                return sign.over([mean])
+    return value
 
 
 def _is_repeatable(node: Op) -> bool:

@@ -44,7 +44,7 @@ def forward(X, Y, K, W, *, workspace=None):
     # sumexp_X20[n] = sum_k exp_X20[n,k]
     sumexp_X20 = exp_X20.sum(axis=1)
     # L = -(1/N) sum_{n,j} Y[n,j] (X20[n,j] - max_X20[n] - log(sumexp_X20[n]))
-    L = -np.einsum("nj,nj->", Y, X20_minus_max_X20 - np.log(sumexp_X20)[:, None]) / N
+    L = -np.vdot(Y, X20_minus_max_X20 - np.log(sumexp_X20)[:, None]) / N
 
     saved = (Y, W, X_windows, X11, X11_flat, exp_X20, sumexp_X20, N, dtype)
     return L, saved

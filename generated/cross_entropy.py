@@ -19,7 +19,7 @@ def forward(X, T):
     T = _checked("T", T, dtype, N, D)
 
     # L = -(1/N) sum_{n,j} T[n,j] log(X[n,j])
-    L = -np.einsum("nj,nj->", T, np.log(X)) / N
+    L = -np.vdot(T, np.log(X)) / N
 
     saved = (X, T, N, dtype)
     return L, saved

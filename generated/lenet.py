@@ -80,7 +80,7 @@ def forward(X, Y, K1, b1, K2, b2, W3, b3, W4, b4, *, workspace=None):
     # sumexp_Z4[n] = sum_k exp_Z4[n,k]
     sumexp_Z4 = exp_Z4.sum(axis=1)
     # L = -(1/N) sum_{n,j} Y[n,j] (Z4[n,j] - max_Z4[n] - log(sumexp_Z4[n]))
-    L = -np.einsum("nj,nj->", Y, Z4_minus_max_Z4 - np.log(sumexp_Z4)[:, None]) / N
+    L = -np.vdot(Y, Z4_minus_max_Z4 - np.log(sumexp_Z4)[:, None]) / N
 
     saved = (
         Y,
@@ -152,7 +152,7 @@ def backward(saved, upstream=1.0, *, workspace=None):
     dW4 = A3.T @ dZ4
     # dL/db4[j] = sum_n dZ4[n,j]
     db4 = dZ4.sum(axis=0)
-    # dL/dA3[n,j] = sum_j' dZ4[n,j'] W4[j,j']
+    # dL/dA3[n,j] = sum_i dZ4[n,i] W4[j,i]
     dA3 = dZ4 @ W4.T
     # dL/dZ3[n,j] = [Z3[n,j] > 0] dA3[n,j]
     dZ3 = dA3 * (Z3 > 0)
@@ -166,13 +166,13 @@ def backward(saved, upstream=1.0, *, workspace=None):
     dM2 = dM2_flat.reshape(N, 16, 4, 4).transpose(1, 2, 3, 0).copy()
     # dL/dA2[f,p,j,n] = sum_{p',q,r,s} [p == 2p' + r] [j == 2q + s] [A2[f,2p'+r,2q+s,n] == M2[f,p',q,n]] dM2[f,p',q,n] /
     #     (sum_{r',s'} [A2[f,2p'+r',2q+s',n] == M2[f,p',q,n]])
-    dA2_mask = A2_windows == M2
-    dM2_over_dA2_mask_count = dM2 / dA2_mask.sum(axis=(0, 1), dtype=dtype)
-    dA2_product = np.multiply(dM2_over_dA2_mask_count, dA2_mask, out=buffer("dA2_product", 2, 2, 16, 4, 4, N))
+    mask = A2_windows == M2
+    dM2_over_mask_count = dM2 / mask.sum(axis=(0, 1), dtype=dtype)
+    dM2_over_mask_count_mask = np.multiply(dM2_over_mask_count, mask, out=buffer("dM2_over_mask_count_mask", 2, 2, 16, 4, 4, N))  # noqa: E501  # fmt: skip
     dA2 = _filled(0, out=buffer("dA2", 16, 8, 8, N))
     for r in range(2):
         for s in range(2):
-            dA2[:, r::2, s::2] = dA2_product[r, s]
+            dA2[:, r::2, s::2] = dM2_over_mask_count_mask[r, s]
     # dL/dZ2[f,p,q,n] = [Z2[f,p,q,n] > 0] dA2[f,p,q,n]
     dZ2 = np.multiply(dA2, Z2 > 0, out=dA2)
     # dL/dK2[f,c,r,s] = sum_{n,p,q} dZ2[f,p,q,n] M1[c,p+r,q+s,n]

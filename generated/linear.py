@@ -29,7 +29,7 @@ def forward(X, T, W1, W2, *, workspace=None):
     U2 = U1 @ W2
     # E = (1 / (2 N)) sum_{n,j} (U2[n,j] - T[n,j])^2
     U2_minus_T = U2 - T
-    E = np.einsum("nj,nj->", U2_minus_T, U2_minus_T) / (2 * N)
+    E = np.vdot(U2_minus_T, U2_minus_T) / (2 * N)
 
     saved = (X, W2, U1, U2_minus_T, N, dtype)
     return E, saved
@@ -53,7 +53,7 @@ def backward(saved, upstream=1.0, *, workspace=None):
     dU2 = dE / N * U2_minus_T
     # dE/dW2[i,j] = sum_n dU2[n,j] U1[n,i]
     dW2 = U1.T @ dU2
-    # dE/dU1[n,j] = sum_j' dU2[n,j'] W2[j,j']
+    # dE/dU1[n,j] = sum_i dU2[n,i] W2[j,i]
     dU1 = dU2 @ W2.T
     # dE/dW1[i,j] = sum_n dU1[n,j] X[n,i]
     dW1 = np.matmul(X.T, dU1, out=buffer("dW1", 784, 100))

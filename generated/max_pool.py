@@ -41,12 +41,12 @@ def backward(saved, upstream):
 
     # dL/dX[n,c,i,j] = sum_{p,q,r,s} [i == 2p + r] [j == 2q + s] [X[n,c,2p+r,2q+s] == Y[n,c,p,q]] dY[n,c,p,q] /
     #     (sum_{r',s'} [X[n,c,2p+r',2q+s'] == Y[n,c,p,q]])
-    dX_mask = X_windows == Y
-    dX_product = dY / dX_mask.sum(axis=(0, 1), dtype=dtype) * dX_mask
+    mask = X_windows == Y
+    dY_over_mask_count_mask = dY / mask.sum(axis=(0, 1), dtype=dtype) * mask
     dX = np.zeros((N, C, U, V), dtype)
     for r in range(2):
         for s in range(2):
-            dX[:, :, r : 2 * P + r : 2, s : 2 * Q + s : 2] = dX_product[r, s]
+            dX[:, :, r : 2 * P + r : 2, s : 2 * Q + s : 2] = dY_over_mask_count_mask[r, s]
 
     return {"X": dX}
 

@@ -41,7 +41,7 @@ def forward(X, Y, W1, b1, W2, b2, *, workspace=None):
     # sumexp_Z2[n] = sum_k exp_Z2[n,k]
     sumexp_Z2 = exp_Z2.sum(axis=1)
     # L = -(1/N) sum_{n,j} Y[n,j] (Z2[n,j] - max_Z2[n] - log(sumexp_Z2[n]))
-    L = -np.einsum("nj,nj->", Y, Z2_minus_max_Z2 - np.log(sumexp_Z2)[:, None]) / N
+    L = -np.vdot(Y, Z2_minus_max_Z2 - np.log(sumexp_Z2)[:, None]) / N
 
     saved = (X, Y, W2, A1, exp_Z2, sumexp_Z2, N, dtype)
     return L, saved
@@ -69,7 +69,7 @@ def backward(saved, upstream=1.0, *, workspace=None):
     dW2 = A1.T @ dZ2
     # dL/db2[j] = sum_n dZ2[n,j]
     db2 = dZ2.sum(axis=0)
-    # dL/dA1[n,j] = sum_j' dZ2[n,j'] W2[j,j']
+    # dL/dA1[n,j] = sum_i dZ2[n,i] W2[j,i]
     dA1 = dZ2 @ W2.T
     # dL/dZ1[n,j] = dA1[n,j] (1 - A1[n,j]^2)
     dZ1 = dA1 * (1 - A1**2)

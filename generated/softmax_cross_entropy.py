@@ -26,7 +26,7 @@ def forward(X, T):
     # sumexp_X[n] = sum_k exp_X[n,k]
     sumexp_X = exp_X.sum(axis=1)
     # L = -(1/N) sum_{n,j} T[n,j] (X[n,j] - max_X[n] - log(sumexp_X[n]))
-    L = -np.einsum("nj,nj->", T, X_minus_max_X - np.log(sumexp_X)[:, None]) / N
+    L = -np.vdot(T, X_minus_max_X - np.log(sumexp_X)[:, None]) / N
 
     saved = (T, exp_X, sumexp_X, N, dtype)
     return L, saved

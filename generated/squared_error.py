@@ -20,7 +20,7 @@ def forward(X, T):
 
     # L = (1 / (2 N)) sum_{n,j} (X[n,j] - T[n,j])^2
     X_minus_T = X - T
-    L = np.einsum("nj,nj->", X_minus_T, X_minus_T) / (2 * N)
+    L = np.vdot(X_minus_T, X_minus_T) / (2 * N)
 
     saved = (X_minus_T, N, dtype)
     return L, saved

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import reduce
 
 from codegen import arrays
@@ -20,7 +21,7 @@ from codegen.lowering.running import find_running_sum
 from codegen.lowering.values import Axes, Value, in_order, joint_axes, merged
 from codegen.signs import is_positive
 from codegen.sizes import as_quotient, is_static
-from derive.ir.build import ONE, ZERO, add, factors_of, lift, mul, neg, power
+from derive.ir.build import ONE, ZERO, add, factors_of, lift, mul, neg, negated, power
 from derive.ir.nodes import (
     Add,
     Array,
@@ -114,6 +115,8 @@ class Lowering:
         match node.terms:
             case (Call(function="exp", args=(argument,)), Const(value=-1)):
                 return self._entrywise(_op("expm1"), self._protected(argument, arrays.number(0), guards))
+        if cases := _two_cases(node):
+            return self._choice(*cases, guards)
         scatters = {term: find_scatter(term) for term in node.terms if len(term.free) == len(node.free)}
         dense = [term for term in node.terms if not scatters.get(term)]
         result = self._add_dense(dense, guards) if dense else None
@@ -122,6 +125,10 @@ class Lowering:
             result = self._scatter(scatter, axes, arrays.as_real(result.expanded(axes)) if result else None, guards)
         assert result
         return result
+
+    def _choice(self, condition: Guard, then: Expr, otherwise: Expr, guards: Guards) -> Value:
+        branches = self.value(then, (*guards, condition)), self.value(otherwise, (*guards, negated(condition)))
+        return self._entrywise(arrays.where, self._mask((condition,), guards), *branches)
 
     def _add_dense(self, terms: Sequence[Expr], guards: Guards) -> Value:
         """In the order written, since that decides the rounding, but starting from a positive term."""
@@ -171,15 +178,14 @@ class Lowering:
             ]
             return Factor(self.references.read(self.tensors[factor.tensor], factor.at, guards, partners))
         if isinstance(factor, Pow) and isinstance(factor.exponent, Const) and factor.exponent.value < 0:
-            base = self._base(factor.base, guards)
-            return Factor(Value(functions.raise_to(base.array, -factor.exponent.value), base.axes), divides=True)
+            return Factor(self._raised(self._base(factor.base, guards), -factor.exponent.value), divides=True)
         return Factor(self.value(factor, guards))
 
     def _mask(self, conditions: Guards, guards: Guards) -> Value:
         def compared(condition: Guard) -> Value:
             others = tuple(other for other in guards if other is not condition)
             sides = (self.value(side, others) for side in condition.children)
-            return self._entrywise(lambda left, right: functions.compare(condition.op, left, right), *sides)
+            return self._entrywise(_op(functions.COMPARISONS[condition.op]), *sides)
 
         return reduce(lambda left, right: self._entrywise(_op("and"), left, right), map(compared, conditions))
 
@@ -198,7 +204,11 @@ class Lowering:
         exponent = node.exponent.value
         is_polynomial = exponent > 0 and exponent.denominator == 1
         base = self.value(node.base, guards) if is_polynomial else self._base(node.base, guards)
-        return Value(functions.raise_to(base.array, exponent), base.axes)
+        return self._raised(base, exponent)
+
+    def _raised(self, base: Value, exponent: Fraction) -> Value:
+        raise_to = functions.raise_to if len(base.axes) < self.costs.rank else functions.raise_quickly
+        return Value(raise_to(base.array, exponent), base.axes)
 
     def _call(self, node: Call, guards: Guards) -> Value:
         match node.function, node.args[0]:
@@ -237,6 +247,18 @@ class Lowering:
 
 def _op(name: str) -> Callable[..., Op]:
     return lambda *operands: arrays.entrywise(name, *operands)
+
+
+def _two_cases(node: Add) -> tuple[Guard, Expr, Expr] | None:
+    """The condition and the two values of [g] a + [not g] b. A delta is left to scatter."""
+    first, second, *others = map(factors_of, node.terms)
+    for condition in () if others or any(map(find_scatter, node.terms)) else first:
+        if isinstance(condition, Guard) and negated(condition) in second:
+            then, otherwise = (
+                mul(*(f for f in case if f not in (condition, negated(condition)))) for case in (first, second)
+            )
+            return condition, then, otherwise
+    return None
 
 
 def _nested_groups(conditions: Sequence[Guard]) -> list[Guards]:

@@ -103,6 +103,8 @@ def _dot(left: Value, right: Value, over: Axes, preferred: Axes) -> Value:
     axes = in_order((index for index in union if index not in over), preferred)
     if len(over) == 1 and left.axes == right.axes == (*axes, *over):
         return Value(Op("vecdot", (left.array, right.array), extents(axes)), axes)
+    if not axes and left.axes == right.axes:
+        return Value(Op("vdot", (left.array, right.array), ()))
     letters: dict[Index, str] = {}
     for index in union:
         wishes = python_name(index.name)[0] + string.ascii_letters

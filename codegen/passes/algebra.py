@@ -10,7 +10,7 @@ from codegen.passes.graphs import is_defined_everywhere
 from derive.calculus.bounds import needed
 from derive.calculus.deltas import is_discrete
 from derive.calculus.matching import same
-from derive.ir.build import ZERO, add, factors_of, mul, negated, power, terms_of
+from derive.ir.build import ZERO, add, factors_of, mul, neg, negated, power, terms_of
 from derive.ir.nodes import Add, Const, Expr, Guard, Mul, Pow
 from derive.ir.printing import is_negative
 
@@ -22,6 +22,10 @@ def collect_terms(expression: Expr) -> Expr:
     if len(totals) == len(opened):
         totals = _totals(list(_opened(expression, Fraction(1), every=False)))
     return add(*(mul(coefficient, term) for coefficient, term in totals))
+
+
+def opposite(expression: Expr) -> Expr:
+    return collect_terms(neg(expression))
 
 
 def _opened(expression: Expr, scale: Fraction, every: bool) -> Iterator[tuple[Fraction, Expr]]:
@@ -69,10 +73,12 @@ def _powers(expression: Expr, exponent: Fraction) -> Iterator[tuple[Expr, Fracti
 
 
 def pull_common_factors(expression: Expr) -> Expr:
-    """p a − p b is p (a − b). A term with a delta stays apart, since it touches few entries."""
+    """p a − p b is p (a − b), and −a − b is −(a + b). A term with a delta stays apart, since it touches few entries."""
     dense = [term for term in terms_of(expression) if not any(map(fixes_index, factors_of(term)))]
     if len(dense) < 2:
         return expression
+    if all(map(is_negative, terms_of(expression))):
+        return neg(pull_common_factors(add(*map(neg, terms_of(expression)))))
     rests = [list(factors_of(term)) for term in dense]
     is_guarded = any(isinstance(factor, Guard) for rest in rests for factor in rest)
     common = []

@@ -8,9 +8,9 @@ from codegen.sizes import affine, sign, sizes_in
 from derive.calculus.affine import tidy
 from derive.calculus.bounds import holds, within
 from derive.calculus.deltas import solutions
-from derive.ir.build import ONE, add, factors_of, fresh, guard, mul, neg, total
-from derive.ir.nodes import Const, Expr, Guard, Index, Ref, Sum
-from derive.ir.walk import substitute
+from derive.ir.build import ONE, add, div, factors_of, fresh, guard, mul, neg, total
+from derive.ir.nodes import Const, Expr, Guard, Index, Inverse, Ref, Sum
+from derive.ir.walk import entry, substitute
 
 
 def best_solution(indices: Sequence[Index], factors: Sequence[Expr]) -> tuple[Guard, Index, Expr] | None:
@@ -38,6 +38,14 @@ def eliminate_delta(node: Sum) -> Expr:
                 rest = substitute(mul(*(other for other in factors if other is not factor)), {index: value})
                 return total([other for other in node.indices if other is not index], mul(*limits, rest))
     return node
+
+
+def invert_diagonal(node: Inverse) -> Expr:
+    """diag(d)⁻¹ is diag(1/d)."""
+    row, column = node.matrix.indices
+    if not any(guard("==", *pair) in factors_of(node.matrix.body) for pair in ((row, column), (column, row))):
+        return node
+    return div(guard("==", node.row, node.column), entry(node.matrix, (node.row, node.row)))
 
 
 def sum_over_taps(node: Sum) -> Expr:

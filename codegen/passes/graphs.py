@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 from codegen.sizes import equal, is_static
 from derive.calculus.bounds import within
-from derive.ir.build import define, mul
+from derive.ir.build import define, fresh, mul
 from derive.ir.names import python_name
 from derive.ir.nodes import Add, Expr, Guard, Index, Mul, Reduce, Ref, Sum, Tensor
-from derive.ir.walk import graph, rewrite, subexpressions, tensors_in
+from derive.ir.walk import graph, rewrite, subexpressions, substitute, tensors_in, unfold
 
 Roots = tuple[Tensor, ...]
 
@@ -51,6 +51,22 @@ def indices_of(tensor: Tensor) -> tuple[Index, ...]:
 
 def with_body(tensor: Tensor, body: Expr) -> Tensor:
     return define(tensor.name, indices_of(tensor), body, tensor.origin)
+
+
+def seen_through(value: Expr) -> Expr:
+    while isinstance(value, Ref) and value.tensor.definition:
+        value = unfold(value)
+    return value
+
+
+def bound_apart(node: Sum, others: Sequence[Index]) -> tuple[tuple[Index, ...], Expr]:
+    """The indices and the body of the sum, renamed so that it binds none of the others."""
+    taken = [*others, *node.free, *node.indices]
+    renamed = {}
+    for index in node.indices:
+        renamed[index] = fresh(index, taken) if index in others else index
+        taken.append(renamed[index])
+    return tuple(renamed.values()), substitute(node.body, renamed)
 
 
 def named(name: str, expression: Expr, origin: str = "", last: Sequence[Index] = ()) -> Ref:

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from codegen.costs import Costs
 from codegen.passes.algebra import collect_powers, collect_terms, pull_common_factors
-from codegen.passes.deltas import eliminate_delta, fixes_index, sum_over_taps
-from codegen.passes.graphs import Roots, reads_plainly, rewrite_bodies
-from derive.ir.build import ZERO, add, factors_of, fresh, mul, total
-from derive.ir.nodes import Add, Expr, Guard, Mul, Pow, Ref, Sum, free_indices
-from derive.ir.walk import rebuild, rewrite, substitute, unfold
+from codegen.passes.deltas import eliminate_delta, fixes_index, invert_diagonal, sum_over_taps
+from codegen.passes.graphs import Roots, bound_apart, reads_plainly, rewrite_bodies
+from derive.ir.build import ZERO, add, factors_of, mul, total
+from derive.ir.nodes import Add, Expr, Guard, Inverse, Mul, Pow, Ref, Sum, free_indices
+from derive.ir.walk import rebuild, rewrite, unfold
 
 MAX_EXPANSIONS = 200  # brackets tried in one definition; the rest stay closed, which costs speed alone
 
@@ -46,6 +46,8 @@ class _Simplifier:
             return collect_terms(node)
         if isinstance(node, Mul | Pow):
             return collect_powers(node)
+        if isinstance(node, Inverse):
+            return invert_diagonal(node)
         if isinstance(node, Sum):
             for rule in (
                 eliminate_delta,
@@ -100,13 +102,8 @@ def _merge_inner_sum(node: Sum) -> Expr:
     factors = factors_of(node.body)
     for position, inner in enumerate(factors):
         if isinstance(inner, Sum):
-            taken = [*node.indices, *free_indices(factors)]
-            renamed = {}
-            for index in inner.indices:
-                renamed[index] = fresh(index, [*taken, *inner.indices]) if index in taken else index
-                taken.append(renamed[index])
-            body = mul(*factors[:position], substitute(inner.body, renamed), *factors[position + 1 :])
-            return Sum((*node.indices, *renamed.values()), body)
+            indices, body = bound_apart(inner, (*node.indices, *free_indices(factors)))
+            return Sum((*node.indices, *indices), mul(*factors[:position], body, *factors[position + 1 :]))
     return node
 
 

@@ -35,9 +35,9 @@ class Numbers:
                 names.of(size, letter if names.is_free(letter) else f"{letter}_{{out}}")
                 self.derived[size] = index.extent
 
-    def spell(self, size: Size, text: str) -> None:
-        """Let a size of the caller's own making stand for a piece of code."""
-        self._spelled[size] = text
+    def spell(self, symbol: Size | Index, text: str) -> None:
+        """Let a loop's index, or a size of the caller's own making, stand for a piece of code."""
+        self._spelled[symbol] = text
 
     def whole(self, value: Expr) -> Code:
         """A length or a subscript."""
@@ -62,10 +62,10 @@ class Numbers:
 
     def _code(self, value: Expr) -> Code:
         match value:
-            case Size() if value in self._spelled:
+            case _ if value in self._spelled:
                 return Code(self._spelled[value])
-            case Size() | Index():
-                return Code(self._names.of(value if isinstance(value, Size) else value.name, value.name))
+            case Size():
+                return Code(self._names.of(value, value.name))
             case Pi():
                 return Code("math.pi")
             case Add():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import cast
 
@@ -25,9 +26,8 @@ OPERATORS = {
     "not_equal": "!=",
     "less": "<",
     "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
 }
+MIRRORED = {"equal": "==", "not_equal": "!=", "less": ">", "less_equal": ">="}  # with the sides exchanged
 FILLED = {"copy": "_filled({0})", "zeros": "_filled(0)"}  # NumPy has no function that does these into an array
 
 
@@ -55,12 +55,14 @@ class Operations:
                 return Code(f"{args[0].at_least(Precedence.ATOM)}[{', '.join(keys)}]")
             case "transpose" if op.axes == (*range(rank - 2), rank - 1, rank - 2):
                 return Code(f"{args[0].at_least(Precedence.ATOM)}.{'T' if rank == 2 else 'mT'}")
-            case "sum" | "max" if not rank:
+            case "sum" | "mean" | "max" if not rank:
                 return Code(f"{args[0].at_least(Precedence.ATOM)}.{op.name}()")
             case "buffer":
                 return Code(f'buffer("{op.detail}", {self._extents(op.shape)})')
             case "into":
                 return self._into(*op.args)
+            case name if name in MIRRORED and _constancy(args[0]) > _constancy(args[1]):
+                return binary(args[1], MIRRORED[name], args[0])
             case name if name in OPERATORS:
                 return binary(args[0], OPERATORS[name], args[1])
         return self._spelled(op, self.target.spellings[op.name], args)
@@ -102,3 +104,8 @@ class Operations:
             return self._nested(key)
         parts = ((key.start, ZERO), (key.stop, None), (key.step, ONE))
         return slice_text(*("" if part is default else self._nested(part) for part, default in parts))
+
+
+def _constancy(operand: Code) -> tuple[bool, bool]:
+    """A number goes on the right of a comparison. So does a name in capitals, which linters take for a constant."""
+    return not re.search(r"\b[A-Za-z_]", operand.text), not re.search(r"[a-z\[]", operand.text)

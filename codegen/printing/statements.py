@@ -70,6 +70,9 @@ class Statements:
 
     def _loop(self, scatter: Op, loop: Loop) -> list[str]:
         operations, whole = self._operations, self._operations.numbers.whole
+        for depth, index in enumerate(loop.indices):
+            namesakes = sum(outer.name == index.name for outer in loop.indices[:depth])
+            operations.numbers.spell(index, self._names.of((index.name, namesakes), index.name))
         base, source = map(operations.code, scatter.args)
         headers = [f"for {whole(index).text} in range({whole(index.extent).text}):" for index in loop.indices]
         place, amount = operations.subscripted(base, loop.place), operations.subscripted(source, loop.source)

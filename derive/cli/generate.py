@@ -33,7 +33,9 @@ class WrongPage(Exception):
 def generate(
     pages: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="PAGE", help="Default: the library's layers and models, and the pages in `generate`."),
+        typer.Argument(
+            metavar="PAGE", help="Default: the pages in `generate`, or else the library's layers and models."
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to write. Default: `out`, or else generated/.")
@@ -50,8 +52,7 @@ def generate(
     config = load_config()
     folder = out or (Path(os.path.relpath(config.out)) if config.out else Path("generated"))
     chosen = pages or [Path(os.path.relpath(page)) for page in config.generate]
-    recipes = {} if pages else _library(target.value, workspace)
-    recipes |= {name: partial(_compile_page, page, target.value, workspace) for name, page in _by_stem(chosen).items()}
+    recipes = _pages(chosen, target.value, workspace) if chosen else _library(target.value, workspace)
 
     modules = {folder / f"{name}.py": recipe for name, recipe in recipes.items()}
     codes = [_deliver(path, recipe, check) for path, recipe in modules.items()]
@@ -90,6 +91,10 @@ def _library(target: TargetName, workspace: bool) -> dict[str, Recipe]:
 
     layers: dict[str, Recipe] = {name: partial(render, LAYERS[name], target, workspace=workspace) for name in LAYERS}
     return layers | {name: partial(render_network, MODELS[name], target) for name in MODELS}
+
+
+def _pages(pages: Sequence[Path], target: TargetName, workspace: bool) -> dict[str, Recipe]:
+    return {name: partial(_compile_page, page, target, workspace) for name, page in _by_stem(pages).items()}
 
 
 def _compile_page(page: Path, target: TargetName, workspace: bool) -> str:

@@ -50,10 +50,10 @@ def test_check_writes_nothing_and_fails_on_missing_or_stale_output(run):
     assert (code, "stale" in printed, Path("generated/cube.py").read_bytes()) == (1, True, before)
 
 
-def test_no_page_means_the_library_and_the_configured_pages(run):
+def test_no_page_means_the_configured_pages(run):
     files = {"pyproject.toml": '[tool.derive]\ngenerate = ["cube.md"]\nout = "kernels"', "cube.md": CUBE}
     assert run({**files, "kernels/mine.py": "x = 1\n"})[0] == 0
-    assert {"cube.py", "dense.py", "cnn.py", "mine.py"} < {path.name for path in Path("kernels").iterdir()}
+    assert {"cube.py", "mine.py"} == {path.name for path in Path("kernels").iterdir()}
 
     code, printed = run({"kernels/old.py": HEADER + "\n"}, "--check")
     assert (code, printed.count("stale"), "old.py" in printed) == (1, 1, True)

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from derive.ir.build import call, define, div, mul, ref, total
+from derive.ir.build import call, define, div, mul, power, ref, total
 from derive.layers import LAYERS
 from derive.numeric.precision import digits
 from derive.numeric.sampling import sample
 from tests.codegen.kernels import arguments_at, check_gradients, compiled, frozen, run
 from tests.codegen.zoo import STABLE, ZOO, X, Z, i, layer, m, mask, row, softmax_of, targets, x, y
-from tests.numeric.notation import log
+from tests.numeric.notation import log, sqrt
 
-SUBTRACT_FROM_ONE = ("squashed_log_density", "binary_focal", "either_label")
+SUBTRACT_FROM_ONE = ("squashed_log_density", "binary_focal", "either_label", "log_softplus", "logistic_bin")
 
 
 @pytest.mark.parametrize("name", [*STABLE, "elu"])
@@ -67,6 +67,12 @@ def test_the_case_that_is_not_taken_may_be_undefined():
 def test_relu_has_slope_zero_at_zero():
     _, gradients = run(compiled(LAYERS["relu"]), {"X": np.array([[-1.0, 0, 1]])}, (np.ones((1, 3)),))
     np.testing.assert_array_equal(gradients["X"], [[0, 0, 1]])
+
+
+def test_a_norm_has_slope_zero_at_zero():
+    module = compiled(layer(define("Y", [i], sqrt(total([m], power(row(m), 2))))))
+    _, gradients = run(module, {"X": np.array([[0.0, 0], [3, 4]])}, (np.ones(2),))
+    np.testing.assert_allclose(gradients["X"], [[0, 0], [0.6, 0.8]])
 
 
 def test_tied_maxima_share_one_unit():

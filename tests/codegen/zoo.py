@@ -66,6 +66,10 @@ keep("relative_position", [i, j], mul(ref(A, i, j), ref(Tensor("e", (sub(mul(2, 
 keep("circular", [i], total([k], mul(ref(w, k), ref(x, sub(add(i, k), mul(N, floor(add(i, k), N)))))))
 p = Index("p", mul(2, N))
 keep("upsample", [p, m], ref(X, floor(p, 2), m))
+q = Index("q", mul(3, M))
+keep("upsample_both", [p, q], ref(X, floor(p, 2), floor(q, 3)))
+keep("shared_rows", [p, m], mul(ref(X, floor(p, 2), m), ref(Tensor("u", (p.extent,)), p)))
+keep("pixel_shuffle", [p], ref(Tensor("U", (lift(2), N)), sub(p, mul(2, floor(p, 2))), floor(p, 2)))
 keep("concatenate", [p], add(mul(guard("<", p, N), ref(x, p)), mul(guard("<=", N, p), ref(y, sub(p, N)))))
 pairs = Tensor("u", (mul(2, N),))
 even, odd, angle = ref(pairs, mul(2, i)), ref(pairs, add(mul(2, i), 1)), mul(i, power(100, neg(div(i, N))))
@@ -104,6 +108,7 @@ keep(
 
 # Reductions and matrices
 keep("prefix_sum", [i, m], total([j], mul(guard("<=", j, i), ref(X, j, m))))
+keep("exclusive_sum", [i, m], total([j], mul(guard("<", j, i), ref(X, j, m))))
 keep("discounted", [i], total([j], mul(guard("<=", i, j), power(HALF, sub(j, i)), ref(x, j))))
 keep("product", [i], Reduce("product", (m,), ref(X, i, m)))
 keep("max_of_scores", [i], Reduce("max", (j,), total([m], mul(ref(X, i, m), ref(Z, j, m)))))
@@ -118,6 +123,8 @@ keep("broadcast", [i, m], ref(x, i))
 keep("constant", [i], add(mul(0, ref(x, i)), ref(y, 0), sqrt(N), i))
 matrix = Array((i, j), add(ref(A, i, j), mul(9, guard("==", i, j))))
 keep("solve", [l], total([j], mul(Inverse(matrix, l, j), ref(x, j))))
+diagonal = Array((i, j), mul(guard("==", i, j), add(power(ref(x, i), 2), 1)))
+keep("diagonal_solve", [l], total([j], mul(Inverse(diagonal, l, j), ref(y, j))))
 keep("determinant", [], Det(matrix))
 keep("stacked_log_det", [m], log(Det(Array((i, j), add(mul(ref(X, i, m), ref(X, j, m)), guard("==", i, j))))))
 
@@ -129,6 +136,7 @@ keep(
     [],
     total([i, m], mul(guard("!=", m, ref(labels, i)), call("max", 0, add(sub(row(m), row(ref(labels, i))), 1)))),
 )
+keep("steps", [i], mul(ref(y, i), add(mul(guard("<", 0, ref(x, i)), 2), mul(guard("<=", ref(x, i), 0), 3))))
 keep("dropout", [i, m], div(mul(ref(mask, i, m), row(m)), sub(1, Fraction(1, 10))))
 
 # These stay finite for logits of any size.
@@ -158,6 +166,15 @@ keep("softmax_plus_one", [i, m], div(exp(row(m)), add(1, total([o], exp(row(o)))
 keep("contrastive", [i], log(div(exp(ref(x, i)), add(exp(ref(x, i)), total([m], exp(row(m)))))))
 keep("mixture", [i], log(total([m], mul(ref(Tensor(r"\pi", (M,), domain=POSITIVE), m), exp(row(m))))))
 keep("mean_exponential", [], log(div(total([i, m], exp(row(m))), mul(N, M))))
+weights = total([m], mul(exp(row(m)), ref(Tensor("V", (M, K)), m, k)))
+keep("late_normalisation", [i, k], div(weights, total([m], exp(row(m)))))
+keep("softplus_in_bits", [i, m], log(add(1, power(2, row(m)))))
+keep("log_softplus", [i, m], log(log(add(1, exp(row(m))))))
+keep("logistic_bin", [i, m], log(sub(sigmoid(add(row(m), scale)), sigmoid(sub(row(m), scale)))))
+keep("log_likelihood", [i], log(Reduce("product", (m,), chance)))
+keep("stick_breaking", [i, o], Reduce("product", (m,), sub(1, chance), (guard("<", m, o),)))
+keep("tanh_exp", [i, m], mul(row(m), call("tanh", exp(row(m)))))
+keep("gumbel", [i, m], exp(neg(exp(neg(row(m))))))
 STABLE = list(ZOO)[STABLE:]
 
 cell = define("c", [i], mul(sigmoid(ref(x, i)), ref(y, i)))
