@@ -27,7 +27,8 @@ class Correction:
 
     def diff(self) -> str:
         old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (self.old, self.new))
-        lines = difflib.unified_diff(old, new, str(self.path), str(self.path))
+        name = printable(str(self.path))
+        lines = difflib.unified_diff(old, new, name, name)
         patch = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
         # Tabs, line ends and a byte-order mark stay, so that the patch applies.
         return re.sub(r"\r(?!\n)|[^\t\r\n\ufeff]+", lambda text: printable(text[0]), patch)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import derive
 from derive.config import Config, load_config
-from derive.documents.folders import Patterns, checked_tree, documents_in
+from derive.documents.folders import Patterns, checked_tree, documents_in, leaves_its_project
 from derive.documents.formats import format_of
 from derive.terminal import tell
 
@@ -43,7 +43,9 @@ def _jobs(path: Path, may_be_excluded: bool) -> Iterator[Job]:
     if may_be_excluded and exclude.excludes(path):
         return
     root = checked_tree(path)
-    if is_folder:
+    if leaves_its_project(path):
+        yield Job(path, root, config)  # which is refused when it is read
+    elif is_folder:
         files = documents_in(path, exclude)
         configs = {folder: load_config(folder) for folder in {file.parent for file in files}}
         yield from (Job(file, root, configs[file.parent]) for file in files)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 from dataclasses import replace
 from enum import StrEnum
@@ -17,6 +19,8 @@ from derive.terminal import tell
 
 if TYPE_CHECKING:
     from derive.cli.batch import Outcome
+
+OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class Format(StrEnum):
@@ -43,6 +47,7 @@ def verify(
     ] = False,
 ) -> None:
     """Check the derivations in documents."""
+    _tune_process()
     from derive.cli.batch import check_files
     from derive.cli.selection import select
     from derive.report.summary import Report
@@ -73,6 +78,13 @@ def verify(
     for outcome in failures:
         tell("error", f"{outcome.error}\n{outcome.trace}".rstrip())
     raise typer.Exit(3 if any(outcome.trace for outcome in failures) else 2 if failures else int(report.fails))
+
+
+def _tune_process() -> None:
+    """Checking makes many small objects that live long, and small arrays. This comes before NumPy is imported."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # spares the last collection, of everything
 
 
 def _corrected(outcome: Outcome) -> Outcome:

@@ -14,6 +14,7 @@ from derive.errors import InputError
 from derive.files import is_inside, read_file
 
 _INSTALLED = ("node_modules", "site-packages", "__pycache__")
+_PROJECT_MARKS = (".git", "pyproject.toml")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
@@ -48,10 +49,18 @@ def _is_pattern(line: str) -> bool:
 def checked_tree(path: Path) -> Path:
     """The folder that nothing is read beyond: the project around `path`, or else the folder that was pointed at."""
     folder = (path if path.is_dir() else path.parent).resolve()
-    for candidate in (folder, *folder.parents):
-        if any(os.path.exists(candidate / mark) for mark in (".git", "pyproject.toml")):
-            return candidate
-    return Path.cwd() if not path.is_dir() and is_inside(folder, Path.cwd()) else folder
+    return _project(folder) or (Path.cwd() if not path.is_dir() and is_inside(folder, Path.cwd()) else folder)
+
+
+def leaves_its_project(path: Path) -> bool:
+    """Whether it is a link to the outside. A stranger may commit one under a name that a script then passes on."""
+    project = _project(path.parent.resolve()) if os.path.islink(path) else None
+    return project is not None and not is_inside(path, project)
+
+
+def _project(folder: Path) -> Path | None:
+    candidates = (folder, *folder.parents)
+    return next((top for top in candidates if any(os.path.exists(top / mark) for mark in _PROJECT_MARKS)), None)
 
 
 def documents_in(folder: Path, exclude: Patterns | None = None) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from derive.documents import escaping, html, markdown, notebook, rst, tex, text
+from derive.documents import escaping, html, markdown, mathjax, notebook, rst, tex, text
 from derive.documents.model import Source
 from derive.documents.scanner import Piece
 
@@ -37,6 +37,8 @@ FORMATS = {
     ".rst": Format(rst.pieces, comment=".. derive: {}"),
     ".txt": Format(text.pieces),
 }
+# These hold no document, but the configuration may name them for their macros.
+MACRO_FORMATS = dict.fromkeys((".js", ".json"), Format(mathjax.pieces))
 
 
 def format_of(path: Path) -> Format | None:

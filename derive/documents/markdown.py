@@ -17,7 +17,6 @@ from derive.documents.scanner import BLANK_LINE, Block, Piece, Reader, Rule, Tex
 from derive.errors import InputError
 
 MAX_FENCE_DEPTH = 20
-MAX_LINES = 100_000
 
 _BLOCK_PARSER = MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference", "lheading"])
 _MATH_FENCE = re.compile(r"(?:math|katex|mathjax|\{\.?math\})(?:\s|$)", re.IGNORECASE)
@@ -95,8 +94,6 @@ _RULES = (
 
 
 def pieces(source: Source) -> Iterator[Piece]:
-    if source.text.count("\n") > MAX_LINES:
-        raise InputError(f"{source.path}: more than {MAX_LINES:,} lines; split the file")
     # These indent their content as a list item does, and markdown-it would otherwise take it for code.
     text = _ADMONITION_OR_FOOTNOTE.sub(r"\1-   ", source.text)
     blocks = list(_blocks(source, text, first_line=0, depth=0))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from derive.documents.excerpt import Excerpt
+from derive.documents.model import Source
 from derive.documents.scanner import Tex
 
 _TABLE = re.compile(r"""[mM]acros["']?\s*[:=]\s*\{""")
@@ -16,6 +17,10 @@ _ENTRY = re.compile(
     (?:\s*,\s*(?P<count>\d)(?:\s*,\s*(?P<default>{_STRING}))?)?(?:\s*\])?""",
     re.VERBOSE,
 )
+
+
+def pieces(source: Source) -> Iterator[Tex]:
+    return configured_macros(Excerpt.of(source, 0, len(source.text)))
 
 
 def configured_macros(script: Excerpt) -> Iterator[Tex]:

@@ -11,12 +11,15 @@ from derive.documents.model import Source
 from derive.errors import InputError
 
 MAX_CELLS = 20_000
+MAX_BRACKETS = 5_000_000  # each may be an object, which takes thirty times its bytes in memory
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],]')
 _CHARACTER = re.compile(r"\\r\\n|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|.")
 
 
 def cells(path: Path, text: str) -> Iterator[Source]:
+    if text.count("{") + text.count("[") > MAX_BRACKETS:
+        raise InputError(f"{path}: more than {MAX_BRACKETS:,} brackets; clear the notebook's outputs")
     try:
         notebook = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -4,26 +4,29 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from derive.documents.excerpt import Excerpt
-from derive.documents.folders import checked_tree
-from derive.documents.formats import FORMATS, MEGABYTE, TEX, Format, format_of
-from derive.documents.mathjax import configured_macros
+from derive.documents.folders import checked_tree, leaves_its_project
+from derive.documents.formats import FORMATS, MACRO_FORMATS, MEGABYTE, TEX, Format, format_of
 from derive.documents.model import Document, Span
 from derive.documents.scanner import Heading, Include, Piece, Tex
 from derive.errors import InputError
 from derive.files import is_inside, read_file
 
-MAX_INPUT_FILES = 200
-MAX_INPUT_SIZE = 8 * MEGABYTE
-MAX_SPANS = 50_000
+MAX_SPANS = 20_000
+# Over all the cells and inputs of a document.
+MAX_TOTALS = {"files": 200, "characters": 16 * MEGABYTE, "lines": 100_000, "delimiters and tags": 200_000}
+
+_DEFINITION = re.compile(r"\s*\\(?:(?:re)?newcommand|def|Declare)")
 
 
 def read_document(path: Path, root: Path | None = None, macro_files: Sequence[Path] = ()) -> Document:
     r"""Read a file. `\input` is followed only inside `root`, which is the project around the file unless given."""
+    if leaves_its_project(path):
+        raise InputError(f"{path}: this link leads out of the project; to check its target, name that")
     return read_text(read_file(path, _format(path).max_bytes), path, root or checked_tree(path), macro_files)
 
 
@@ -32,10 +35,9 @@ def read_text(
 ) -> Document:
     r"""Read text in the format that the suffix of `path` names. Without a `root`, no `\input` is followed."""
     format = _format(path)
-    inputs = _Inputs(path, root)
-    sources = format.sources(path, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
-    own_pieces = (piece for source in sources for piece in chain(format.pieces(source), ["\n\n"]))
-    pieces = chain(*map(inputs.macros, macro_files), inputs.expand(own_pieces, path))
+    reading = _Reading(path, root)
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    pieces = chain(*map(reading.macros, macro_files), reading.pieces(path, format, text))
     return Document(path, _spans(path, pieces), format.comment)
 
 
@@ -63,40 +65,37 @@ def _spans(path: Path, pieces: Iterable[Piece]) -> tuple[Span, ...]:
     return tuple(spans)
 
 
-class _Inputs:
-    """The files that one document draws macros from. Each is read once, which also ends circular inputs."""
+class _Reading:
+    """One document and the files that it draws macros from. Each is read once, which also ends circular inputs."""
 
     def __init__(self, document: Path, root: Path | None) -> None:
         self._document = document
         self._root = root
         self._seen = {os.path.realpath(document)}
-        self._characters = 0
+        self._counts = Counter[str]()
 
-    def expand(self, pieces: Iterable[Piece], file: Path) -> Iterator[Piece]:
-        for piece in pieces:
-            if not isinstance(piece, Include):
-                yield piece
-            elif included := self._find(piece.name, file):
-                yield from self.macros(included)
+    def pieces(self, file: Path, format: Format, text: str) -> Iterator[Piece]:
+        """Those of a file, with the macros of each input in its place."""
+        for source in format.sources(file, text):
+            self._count("characters", len(source.text))
+            self._count("lines", source.text.count("\n"))
+            for piece in chain(format.pieces(source), ["\n\n"]):
+                self._count("delimiters and tags", isinstance(piece, str))
+                if not isinstance(piece, Include):
+                    yield piece
+                elif included := self._find(piece.name, file):
+                    yield from self.macros(included)
 
     def macros(self, file: Path) -> Iterator[Tex]:
         if os.path.realpath(file) in self._seen:
             return
         self._seen.add(os.path.realpath(file))
-        format = format_of(file) or TEX
-        text = read_file(file, format.max_bytes)
-        self._characters += len(text)
-        if len(self._seen) > MAX_INPUT_FILES or self._characters > MAX_INPUT_SIZE:
-            limits = f"{MAX_INPUT_FILES} files or {MAX_INPUT_SIZE // MEGABYTE} MB"
-            raise InputError(f"{self._document}: its inputs are more than {limits}")
-        for source in format.sources(file, text):
-            if file.suffix in (".js", ".json"):
-                yield from configured_macros(Excerpt.of(source, 0, len(text)))
-            for piece in self.expand(format.pieces(source), file):
-                if isinstance(piece, Tex) and piece.kind == "macros":
-                    yield piece
-                elif isinstance(piece, Tex) and re.match(r"\s*\\(?:(?:re)?newcommand|def|Declare)", piece.excerpt.text):
-                    yield Tex("macros", piece.excerpt)  # Markdown and HTML keep their definitions in a formula
+        self._count("files", 1)
+        format = MACRO_FORMATS.get(file.suffix) or format_of(file) or TEX
+        for piece in self.pieces(file, format, read_file(file, format.max_bytes)):
+            # Markdown and HTML keep their definitions in a formula.
+            if isinstance(piece, Tex) and (piece.kind == "macros" or _DEFINITION.match(piece.excerpt.text)):
+                yield Tex("macros", piece.excerpt)
 
     def _find(self, name: str, file: Path) -> Path | None:
         """TeX looks in the folder where it was started, which may be any of these."""
@@ -104,3 +103,8 @@ class _Inputs:
             return None
         candidates = (folder / name for folder in (self._document.parent, file.parent, self._root))
         return next((path for path in candidates if os.path.isfile(path) and is_inside(path, self._root)), None)
+
+    def _count(self, what: str, more: int) -> None:
+        self._counts[what] += more
+        if self._counts[what] > MAX_TOTALS[what]:
+            raise InputError(f"{self._document}: more than {MAX_TOTALS[what]:,} {what}, with its inputs; split it")

@@ -10,17 +10,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
 
 from derive.documents.excerpt import Excerpt
 from derive.documents.model import Source, SpanKind
-from derive.errors import InputError
 
 FLAGS = re.MULTILINE | re.DOTALL
 ATOM = r"\\.|[^\\]"  # a backslash hides the character after it
 BLANK_LINE = r"\n[ \t>]*\n"
 MAX_FORMULA_LENGTH = 50_000
-MAX_OPENINGS = 300_000
 
 
 @dataclass(frozen=True)
@@ -91,20 +88,22 @@ class Block:
 
 
 def scan(source: Source, rules: Sequence[Rule], blocks: Iterable[Block] = ()) -> Iterator[Piece]:
-    """The pieces of a source, in order. A block that starts inside a rule's match is no block."""
+    """The pieces of a source, in order. A block that starts inside a rule's match is no block.
+
+    Every opening that is tried gives some prose, if only an empty string, so the caller can bound the work.
+    """
     text = source.text
     openings = re.compile("|".join(f"(?:{rule.opening})" for rule in rules), FLAGS)
     prose_start = position = 0
-    tried = count(1)
     for block in (*blocks, Block(len(text), len(text))):
         while position < block.start and (opening := openings.search(text, position, block.start)):
-            if next(tried) > MAX_OPENINGS:
-                raise InputError(f"{source.path}: more than {MAX_OPENINGS:,} delimiters and tags; split the file")
             position = opening.start() + 1
             if found := _apply(rules, source, opening.start()):
                 yield text[prose_start : found.start]
                 yield from found.pieces
                 prose_start = position = found.end
+            else:
+                yield ""
         if block.start >= position:
             yield text[prose_start : block.start]
             yield from block.pieces

@@ -183,6 +183,8 @@ class _Parser:
         value = self.inner(script, in_script=True) if script else None
         if value is None and not primes:
             return base
+        if primes + (base.primes if isinstance(base, Scripted) else 0) > derivatives.MAX_ORDER:
+            raise UnreadableError(f"more than {derivatives.MAX_ORDER} primes stand in a row")
         sub, sup = (value, None) if atom.kind == "_" else (None, value)
         if isinstance(base, Scripted) and not (sub and base.sub) and not (sup and base.sup):
             return Scripted(base.base, base.sub or sub, base.sup or sup, base.primes + primes)

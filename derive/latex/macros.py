@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -11,6 +12,7 @@ from derive.latex.tokens import MAX_TOKENS, Stream, Token, UnreadableError, toke
 from derive.latex.vocabulary import DEFAULT_MACROS
 
 MAX_EXPANSION = 50_000  # tokens that the macros of one formula may produce
+MAX_DOCUMENT_TOKENS = 200_000
 
 
 class Macro(NamedTuple):
@@ -25,6 +27,8 @@ class Macros:
 
     def __init__(self) -> None:
         self._defined: dict[str, Macro] = {}
+        self._endless: set[str] = set()  # macros that went past the limit, and are not tried again
+        self._spent = 0  # tokens read and produced so far
 
     def copy(self) -> Macros:
         other = Macros()
@@ -42,31 +46,35 @@ class Macros:
 
     def expand(self, text: str) -> list[Token]:
         """The tokens of a formula, with its definitions recorded and every macro replaced."""
+        if self._spent > MAX_DOCUMENT_TOKENS:
+            raise UnreadableError(f"the formulas before this one have more than {MAX_DOCUMENT_TOKENS:,} tokens")
         written = list(islice(tokenize(text), MAX_TOKENS + 1))
+        self._spent += len(written)
         if len(written) > MAX_TOKENS:
-            raise UnreadableError(f"the formula is longer than {MAX_TOKENS} tokens")
+            raise UnreadableError(f"the formula is longer than {MAX_TOKENS:,} tokens")
+        tokens = list(self._expanded(written))
+        if len(tokens) > MAX_TOKENS:
+            raise UnreadableError(f"the formula expands to more than {MAX_TOKENS:,} tokens")
+        return tokens
+
+    def _expanded(self, written: list[Token]) -> Iterator[Token]:
+        written_at = {token.start: token.text for token in written}
         stream = Stream(written)
-        tokens: list[Token] = []
-        budget = MAX_EXPANSION
+        limit = self._spent + MAX_EXPANSION
         while stream:
             token = stream.take()
-            if token.text[0] != "\\" or token.final:
-                tokens.append(token)
-            elif token.text in _DEFINERS:
+            if token.text in _DEFINERS and not token.final:
                 self._define(token.text, stream)
-            elif macro := self._lookup(token.text):
-                arguments = _arguments(macro, token, stream)
-                produced = _substitute(macro.body, arguments, budget)
-                budget -= len(produced) + len(macro.body) + 1
-                if budget < 0:
-                    raise UnreadableError(f"`{token.text}` expands to more than {MAX_EXPANSION} tokens")
+            elif not token.final and (macro := self._lookup(token.text)):
+                produced = _substitute(macro.body, _arguments(macro, token, stream), limit - self._spent)
+                self._spent += max(len(produced), len(macro.body)) + 1
+                if self._spent > limit or token.text in self._endless:
+                    self._endless.add(culprit := written_at[token.start])
+                    raise UnreadableError(f"`{culprit}` expands to more than {MAX_EXPANSION:,} tokens")
                 end = max(token.end, stream.end)
                 stream.push([Token(new.text, token.start, end, new.spaced, new.final) for new in produced])
             else:
-                tokens.append(token)
-        if len(tokens) > MAX_TOKENS:
-            raise UnreadableError(f"the formula expands to more than {MAX_TOKENS} tokens")
-        return tokens
+                yield token
 
     def _lookup(self, name: str) -> Macro | None:
         return self._defined.get(name) or _defaults().get(name)
@@ -80,8 +88,9 @@ class Macros:
             macro = self._lookup(target.text) or Macro((target._replace(final=True),))
         else:
             macro = _READERS[command](stream)
-        if command != r"\providecommand" or name not in self._defined:
+        if name.startswith("\\") and (command != r"\providecommand" or name not in self._defined):
             self._defined[name] = macro
+            self._endless.discard(name)
 
 
 @cache

@@ -38,7 +38,8 @@ class Node:
 
     @property
     def _members(self) -> tuple[object, ...]:
-        return tuple(getattr(self, name) for name in self.__match_args__)
+        names: tuple[str, ...] = self.__match_args__
+        return tuple(getattr(self, name) for name in names)
 
     @cached_property
     def _children(self) -> tuple[Node, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -54,7 +55,20 @@ def _diagnostic(result: Result, verbose: bool) -> Iterator[str]:
         yield f"{margin} {_frame('|')} {style(marks, fg=colour, bold=True)}"
     readings = [("read as", reading) for reading in result.reading if verbose]
     for label, text in (*readings, *evidence(result), *advice(result)):
-        yield f"{margin} {_frame('=')} {style(label, bold=True)}: {printable(text)}"
+        first, *more = _wrapped(printable(text)) if label == "with" else [printable(text)]
+        yield f"{margin} {_frame('=')} {style(label, bold=True)}: {first}"
+        yield from (f"{margin}   {' ' * len(label)}  {line}" for line in more)
+
+
+def _wrapped(values: str) -> list[str]:
+    """`a = …, b = …` in lines that end between two values."""
+    lines: list[str] = []
+    for value in re.split(r"(?<=,) (?=[^\s,]+ = )", values):
+        if lines and len(lines[-1]) + len(value) < SOURCE_WIDTH - 10:
+            lines[-1] += f" {value}"
+        else:
+            lines.append(value)
+    return lines
 
 
 def _frame(text: str) -> str:

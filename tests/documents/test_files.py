@@ -41,7 +41,7 @@ def test_notebook_lines_count_within_the_cell_and_all_cells_count():
         ("a.md", "$a$".encode("utf-16-le"), "zero bytes"),
         ("a.md", b" " * (2**21 + 1), "the limit is"),
         ("a.md", b"```{note}\n" * 30, "nested more than"),
-        ("a.txt", b"$a$ " * 50_001, "more than 50,000 formulas"),
+        ("a.txt", b"$a$ " * 20_001, "more than 20,000 formulas"),
         ("a.md", b"\n" * 100_001, "more than 100,000 lines"),
         ("a.png", b"", "not a kind of document"),
     ],

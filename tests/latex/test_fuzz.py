@@ -78,6 +78,7 @@ PAST_LIMITS = {
     "evaluations": ("f" + "|_x" * 3000, "nested"),
     "environments": (r"\begin{a}" * 1000 + "x" + r"\end{a}" * 1000, "nested"),
     "length": ("x+" * 100_000 + "x", "tokens"),
+    "primes": ("f" + "'" * 3000, "primes"),
     "digits": ("9" * 5000, "digits"),
     "loop": (r"\def\a{\a} \a", "expands"),
     "doubling": (r"\def\a#1{\a{#1#1}} \a x", "expands"),

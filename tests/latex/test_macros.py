@@ -41,6 +41,14 @@ def test_a_preamble_gives_its_definitions_and_nothing_else():
     assert expanded(r"\x", macros) == "a"
 
 
+def test_an_endless_macro_costs_only_its_own_formulas():
+    macros = Macros()
+    macros.learn(r"\def\a{\R \a}")
+    reasons = {parse(r"y = \a", macros)[0].sides[1].reason for _ in range(100)}
+    assert reasons == {r"`\a` expands to more than 50,000 tokens"}
+    assert expanded(r"\R", macros) == r"\mathbb{R}"
+
+
 def test_a_copy_learns_alone():
     macros = Macros()
     macros.learn(r"\def\x{a}")
