@@ -38,8 +38,10 @@ def label(node: Expr) -> int:
             return _tensor_label(node.tensor)
         case Const():
             detail = f"{node.value.numerator:x}/{node.value.denominator:x}"
-        case Size() | Unknown():
+        case Size():
             detail = node.name
+        case Unknown():
+            detail = f"{node.name} {[position for position, _ in node.by]} {node.positive}"
         case Call():
             detail = node.function
         case Guard() | Reduce():

@@ -26,6 +26,7 @@ __all__ = ["Agreement", "Counterexample", "Inconclusive", "Outcome", "compare"]
 
 MAX_LITERAL_DIGITS = 300
 MAX_ROUND_POINTS = 3  # that are tried at high precision
+QUICK_TRIALS = 2  # in which a quick comparison must find its one point
 QUICK_FLOOR = 1e-11  # a quick comparison takes smaller differences for rounding
 NOISE_FLOOR = 1e-14  # and so does a full one, once high precision has shown that the claim cancels
 OVERFLOWING = 100  # inputs of this size can overflow a float's exponential
@@ -63,7 +64,7 @@ class _Search:
         self.points = 0
 
     def glance(self) -> Outcome:
-        for _, reading in self.explorer.readings():
+        for _, reading in self.explorer.readings(QUICK_TRIALS):
             for entry in reading.differing(CLEAR, QUICK_FLOOR):
                 left, right = float(reading.left[entry]), float(reading.right[entry])
                 return self._counterexample(reading.sample, entry, left, right, left - right)

@@ -145,7 +145,7 @@ def _searched(point: Point, facts: Sequence[Guard], random: np.random.Generator)
         residuals, comparisons = _residuals(point, facts), _comparisons(point, facts)
         shortfall = float(_shortfall(residuals, comparisons))
         lowest, idle = (shortfall, 0) if shortfall < lowest else (lowest, idle + 1)
-        if idle > MAX_IDLE_STEPS:
+        if idle > MAX_IDLE_STEPS or not tensors:
             break
         entries = _entries(point, tensors)
         values = np.vstack(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from derive.ir.nodes import Unknown
 from derive.ir.statements import Claim
@@ -22,13 +23,13 @@ class Explorer:
         self.claim, self.survey = claim, survey
         self.conditions_met = False
 
-    def readings(self) -> Iterator[tuple[Trial, Reading]]:
-        """Only those with an entry that counts."""
+    def readings(self, limit: int | None = None) -> Iterator[tuple[Trial, Reading]]:
+        """Only those with an entry that counts, from so many trials at most."""
         equalities = [condition.fact for condition in self.claim.conditions if condition.fact.op == "=="]
         if any(isinstance(node, Unknown) for node in subexpressions(*equalities)):
             return  # that restricts the function, and only inputs can be moved to meet a condition
         refuge: Trial | None = None
-        for number, trial in enumerate(trials(self.survey)):
+        for number, trial in enumerate(islice(trials(self.survey), limit)):
             if number >= MAX_BARREN and not self.conditions_met:
                 return
             if not (reading := self.read(trial)):

@@ -188,12 +188,18 @@ def contract(factors: Sequence[Value], over: Extents) -> Value:
     """Σ Π factors. The smallest pair is multiplied first, and an axis is summed as soon as no other factor has it."""
     if len(factors) < 3:
         return summed(factors[0], over) if len(factors) == 1 else times(factors[0], factors[1], over)
-    pending = [(factor, extents_of(*leaves(factor))) for factor in factors]
+    alike: dict[frozenset[Axis], Value] = {}  # factors with the same axes cost nothing to multiply
+    for factor in factors:
+        axes = frozenset(axis for leaf in leaves(factor) for axis in leaf.axes)
+        alike[axes] = times(alike[axes], factor) if axes in alike else factor
+    if len(alike) < 3:
+        return contract(list(alike.values()), over)
+    pending = [(factor, extents_of(*leaves(factor))) for factor in alike.values()]
     while len(pending) > 2:
         pair = min(combinations(pending[:8], 2), key=lambda pair: math.prod((pair[0][1] | pair[1][1]).values()))
         for item in pair:
             pending.remove(item)
-        done = {axis: extent for axis, extent in over.items() if all(axis not in axes for _, axes in pending)}
+        done = {axis: extent for axis, extent in over.items() if all(axis not in own for _, own in pending)}
         over = {axis: extent for axis, extent in over.items() if axis not in done}
         product = times(pair[0][0], pair[1][0], done)
         pending.insert(0, (product, extents_of(*leaves(product))))

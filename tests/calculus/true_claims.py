@@ -308,6 +308,7 @@ def matrices():
 
 def unspecified_functions():
     yield claim(d(d(unknown("f", a, b), a), b), d(d(unknown("f", a, b), b), a))
+    yield claim(unknown("f", a) * unknown("f", a, by=[0]), unknown("f", a, by=[0]) * unknown("f", a))
     u, v = let("u", (), unknown("g", a))[()], let("v", (), a * b)[()]
     z = unknown("f", u, v)
     yield claim(d(z, a), d(z, u) * d(u, a) + d(z, v) * b)

@@ -213,6 +213,11 @@ def test_huge_powers_are_never_found_equal_to_something_else(right):
     assert not isinstance(compare(claim(add(right, 1), right)), Agreement)
 
 
+def test_a_condition_that_fails_whatever_the_inputs_are_leaves_no_point():
+    constant = ref(define("c", [], 1))
+    assert compare(claim(c, c, given("==", constant, 2))).kind == "no point"
+
+
 def test_a_quick_comparison_filters_candidates():
     assert compare(TRUE["labels sum to one"], quick=True) == compare(TRUE["zero"], quick=True) == Agreement(1)
     assert isinstance(compare(FALSE["sign"], quick=True), Counterexample)
