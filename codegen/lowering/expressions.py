@@ -19,6 +19,7 @@ from codegen.lowering.products import Factor, multiply
 from codegen.lowering.references import References, Scatter, find_scatter, source_layout
 from codegen.lowering.running import find_running_sum
 from codegen.lowering.values import Axes, Value, in_order, joint_axes, merged
+from codegen.passes.algebra import two_cases
 from codegen.signs import is_positive
 from codegen.sizes import as_quotient, is_static
 from derive.ir.build import ONE, ZERO, add, factors_of, lift, mul, neg, negated, power
@@ -42,7 +43,7 @@ from derive.ir.nodes import (
 )
 from derive.ir.printing import is_negative
 from derive.ir.validate import is_integer
-from derive.ir.walk import subexpressions, substitute
+from derive.ir.walk import subexpressions, substitute, unfold
 
 Guards = tuple[Guard, ...]
 
@@ -76,7 +77,7 @@ class Lowering:
             case Index():
                 return Value(arrays.arange(node.extent), (node,))
             case Ref():
-                return self.references.read(self.tensors[node.tensor], node.at, guards)
+                return self._read(node, guards)
             case Add():
                 return self._add(node, guards)
             case Mul() | Sum() | Guard() if scatter := find_scatter(node):
@@ -106,6 +107,12 @@ class Lowering:
                 return self.references.read(inverse.array, (*inverse.axes[:-2], node.row, node.column), guards)
         raise TypeError(f"no rule to lower {type(node).__name__}")
 
+    def _read(self, node: Ref, guards: Guards, partners: Sequence[Axes] = ()) -> Value:
+        """A maximum over no entries is −∞, which a product with a mask would not hide."""
+        value = self.references.read(self.tensors[node.tensor], node.at, guards, partners)
+        may_be_empty = isinstance(body := unfold(node), Reduce) and body.op == "max" and body.guards
+        return self._masked(value, _within(guards, node), arrays.number(0), guards) if may_be_empty else value
+
     def _entrywise(self, build: Callable[..., Op], *values: Value) -> Value:
         axes = joint_axes(values, self.preferred)
         return Value(build(*(value.aligned(axes) for value in values)), axes)
@@ -115,7 +122,7 @@ class Lowering:
         match node.terms:
             case (Call(function="exp", args=(argument,)), Const(value=-1)):
                 return self._entrywise(_op("expm1"), self._protected(argument, arrays.number(0), guards))
-        if cases := _two_cases(node):
+        if (cases := two_cases(node)) and not any(map(find_scatter, node.terms)):
             return self._choice(*cases, guards)
         scatters = {term: find_scatter(term) for term in node.terms if len(term.free) == len(node.free)}
         dense = [term for term in node.terms if not scatters.get(term)]
@@ -176,7 +183,7 @@ class Lowering:
             partners = [
                 other.free for other in beside if other.free and other is not factor and not isinstance(other, Guard)
             ]
-            return Factor(self.references.read(self.tensors[factor.tensor], factor.at, guards, partners))
+            return Factor(self._read(factor, guards, partners))
         if isinstance(factor, Pow) and isinstance(factor.exponent, Const) and factor.exponent.value < 0:
             return Factor(self._raised(self._base(factor.base, guards), -factor.exponent.value), divides=True)
         return Factor(self.value(factor, guards))
@@ -190,10 +197,12 @@ class Lowering:
         return reduce(lambda left, right: self._entrywise(_op("and"), left, right), map(compared, conditions))
 
     def _protected(self, argument: Expr, harmless: Op, guards: Guards) -> Value:
-        value = self.value(argument, guards)
-        if conditions := _within(guards, argument):
-            return self._entrywise(arrays.where, self._mask(conditions, guards), value, Value(harmless))
-        return value
+        return self._masked(self.value(argument, guards), _within(guards, argument), harmless, guards)
+
+    def _masked(self, value: Value, conditions: Guards, otherwise: Op, guards: Guards) -> Value:
+        if not conditions:
+            return value
+        return self._entrywise(arrays.where, self._mask(conditions, guards), value, Value(otherwise))
 
     def _base(self, base: Expr, guards: Guards) -> Value:
         return self.value(base, guards) if is_positive(base) else self._protected(base, arrays.number(1), guards)
@@ -230,8 +239,7 @@ class Lowering:
         own = tuple(condition for condition in node.guards if isinstance(condition, Guard))
         neutral = arrays.number(MINUS_INFINITY if node.op == "max" else ONE)
         body = Value(neutral) if ZERO in node.guards else self.value(node.body, (*guards, *own))
-        if own:
-            body = self._entrywise(arrays.where, self._mask(own, (*guards, *own)), body, Value(neutral))
+        body = self._masked(body, own, neutral, (*guards, *own))
         axes = tuple(dict.fromkeys((*body.axes, *node.indices)))
         body = Value(body.expanded(axes), axes)
         array = arrays.reduction("max" if node.op == "max" else "product", body.array, body.positions(node.indices))
@@ -247,18 +255,6 @@ class Lowering:
 
 def _op(name: str) -> Callable[..., Op]:
     return lambda *operands: arrays.entrywise(name, *operands)
-
-
-def _two_cases(node: Add) -> tuple[Guard, Expr, Expr] | None:
-    """The condition and the two values of [g] a + [not g] b. A delta is left to scatter."""
-    first, second, *others = map(factors_of, node.terms)
-    for condition in () if others or any(map(find_scatter, node.terms)) else first:
-        if isinstance(condition, Guard) and negated(condition) in second:
-            then, otherwise = (
-                mul(*(f for f in case if f not in (condition, negated(condition)))) for case in (first, second)
-            )
-            return condition, then, otherwise
-    return None
 
 
 def _nested_groups(conditions: Sequence[Guard]) -> list[Guards]:

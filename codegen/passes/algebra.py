@@ -10,8 +10,8 @@ from codegen.passes.graphs import is_defined_everywhere
 from derive.calculus.bounds import needed
 from derive.calculus.deltas import is_discrete
 from derive.calculus.matching import same
-from derive.ir.build import ZERO, add, factors_of, mul, neg, negated, power, terms_of
-from derive.ir.nodes import Add, Const, Expr, Guard, Mul, Pow
+from derive.ir.build import ZERO, add, call, div, factors_of, mul, neg, negated, power, terms_of
+from derive.ir.nodes import Add, Call, Const, Expr, Guard, Mul, Pow
 from derive.ir.printing import is_negative
 
 
@@ -46,12 +46,26 @@ def _totals(terms: Sequence[tuple[Fraction, Expr]]) -> list[tuple[Fraction, Expr
     return [(coefficient, term) for term, coefficient in totals.items()]
 
 
+def two_cases(node: Add) -> tuple[Guard, Expr, Expr] | None:
+    """The condition and the two values of [g] a + [not g] b."""
+    first, second, *others = map(factors_of, node.terms)
+    for condition in () if others else first:
+        if isinstance(condition, Guard) and negated(condition) in second:
+            then = mul(*(factor for factor in first if factor is not condition))
+            return condition, then, mul(*(factor for factor in second if factor is not negated(condition)))
+    return None
+
+
 def collect_powers(expression: Expr) -> Expr:
     """x · x is x², x / x is 1, and a guard that follows from the extents or from the other guards is gone."""
     powers: dict[Expr, Fraction] = {}
     for base, exponent in _powers(expression, Fraction(1)):
         like = next((other for other in powers if same(base, other)), base)
         powers[like] = powers.get(like, Fraction(0)) + exponent
+    for base in [base for base in powers if isinstance(base, Call) and base.function == "abs"]:
+        if powers[base] == -1 and powers.get(sign := call("sign", *base.args)) == 1:  # the slope of log |x| is 1/x
+            del powers[base], powers[sign]
+            return collect_powers(div(mul(*(power(*item) for item in powers.items())), *base.args))
     guards = [base for base, exponent in powers.items() if isinstance(base, Guard) and exponent > 0]
     discrete = needed([condition for condition in guards if is_discrete(condition)])
     if discrete is None or any(negated(condition) in guards for condition in guards):

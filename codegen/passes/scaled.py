@@ -10,12 +10,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 
-from codegen.passes.algebra import collect_terms, opposite
+from codegen.passes.algebra import collect_terms, opposite, two_cases
+from codegen.passes.determinants import logarithm
 from codegen.passes.graphs import name_after, named, reads_plainly, seen_through
 from codegen.signs import is_nonnegative, is_positive
 from codegen.sizes import is_static
 from derive.calculus.deltas import is_discrete
-from derive.ir.build import ONE, ZERO, add, call, div, factors_of, guard, lift, mul, neg, power, sub, terms_of, total
+from derive.ir.build import (
+    ONE,
+    ZERO,
+    add,
+    call,
+    div,
+    factors_of,
+    guard,
+    lift,
+    mul,
+    neg,
+    negated,
+    power,
+    sub,
+    terms_of,
+    total,
+)
 from derive.ir.nodes import Add, Call, Const, Expr, Guard, Mul, Pow, Reduce, Ref, Sum
 from derive.ir.printing import is_negative
 from derive.ir.walk import subexpressions, tensors_in, unfold
@@ -42,7 +59,7 @@ class Scaled:
 
     @property
     def logarithm(self) -> Expr:
-        return self.exponent if self.weight is ONE else add(self.exponent, call("log", self.weight))
+        return add(self.exponent, logarithm(self.weight))
 
     @property
     def value(self) -> Expr:
@@ -72,13 +89,22 @@ def scaled(node: Expr) -> Scaled | None:
             exponent = collect_terms(add(*(part.exponent for part in parts)))
             guards = () if reads_plainly(exponent) else (factor for factor in factors if is_discrete(factor))
             return Scaled(mul(*guards, exponent), mul(*(part.weight for part in parts)))
-        case Add(terms=(term, Const(value=1))) if complement := _one_minus(neg(term)):
-            return scaled(complement)
+        case Add(terms=(term, Const() as unit)) if bracket := _one_plus(div(term, unit)):
+            return scaled(mul(unit, bracket))
+        case Add() if (cases := two_cases(node)) and (then := scaled(cases[1])) and (otherwise := scaled(cases[2])):
+            return _either(cases[0], then, otherwise)
         case Add(terms=terms) if any(map(scaled, terms)):
             return _add_scaled([scaled(term) or Scaled(ZERO, term) for term in terms])
         case Sum(body=body) if inner := scaled(body):
             return _sum_scaled(node, inner)
     return None
+
+
+def _either(condition: Guard, then: Scaled, otherwise: Scaled) -> Scaled:
+    def chosen(first: Expr, second: Expr) -> Expr:
+        return first if first is second is ONE else add(mul(condition, first), mul(negated(condition), second))
+
+    return Scaled(chosen(then.exponent, otherwise.exponent), chosen(then.weight, otherwise.weight))
 
 
 def _add_scaled(parts: Sequence[Scaled]) -> Scaled | None:
@@ -126,7 +152,8 @@ def _shifted(part: Scaled, shift: Expr) -> Expr:
 
 def _capped_where_unweighted(part: Scaled) -> Expr:
     """The numerator of a weighted softmax: an entry of weight zero may lie far above the shift."""
-    weight = mul(*(factor for factor in factors_of(part.weight) if not isinstance(factor, Pow | Guard | Const)))
+    factors = [factor for factor in factors_of(part.weight) if set(factor.free) <= set(part.exponent.free)]
+    weight = mul(*(factor for factor in factors if not isinstance(factor, Pow | Guard | Const)))
     shifts = [seen_through(neg(term)) for term in terms_of(part.exponent)]
     if weight is ONE or not any(
         isinstance(shift, Call) and lift(-FAR_BELOW) in subexpressions(shift) for shift in shifts
@@ -153,15 +180,17 @@ def _exponential(exponent: Expr) -> Expr:
     return ONE if exponent is ZERO else call("exp", exponent)
 
 
-def _one_minus(value: Expr) -> Expr | None:
-    """1 − σ(a) and 1 − tanh²(a), without the subtraction that rounds them to zero."""
-    match seen_through(value):
-        case Call(function="sigmoid", args=(argument,)):
+def _one_plus(term: Expr) -> Expr | None:
+    """1 − σ(a), 1 ± tanh(a) and 1 − tanh²(a), without the addition that rounds them to zero."""
+    sign = -1 if is_negative(term) else 1
+    size = mul(sign, term)
+    match found.value if (found := scaled(size)) else seen_through(size):
+        case Call(function="tanh", args=(argument,)):
+            return mul(2, call("sigmoid", mul(2 * sign, argument)))
+        case Call(function="sigmoid", args=(argument,)) if sign < 0:
             return call("sigmoid", opposite(argument))
-        case Pow(base=base, exponent=Const(value=2)):
-            squashed = seen_through(base)
-            if isinstance(squashed, Call) and squashed.function == "tanh":
-                return power(call("cosh", *squashed.args), -2)
+        case Pow(base=base, exponent=Const(value=2)) if sign < 0 and _is_call(squashed := seen_through(base), "tanh"):
+            return power(call("cosh", *squashed.children), -2)
     return None
 
 

@@ -21,12 +21,24 @@ def share(roots: Roots) -> Roots:
         body = rewrite(body_of(tensor), _guards_into_brackets)
         for known, operands in earlier.items():
             if operands and operands.issubset(tensors_in(body)):
-                body = recognise(body, known)
+                body = _with_known(body, known)
         tensor = with_body(tensor, rewrite(body, _without_repeated_guards))
         earlier[tensor] = set(tensors_in(body))
         return tensor
 
     return rewrite_graph(roots, rule)
+
+
+def _with_known(body: Expr, known: Tensor) -> Expr:
+    """A guard that goes into the known tensor stays in its product too, where it may protect other factors."""
+
+    def guarded(node: Expr) -> Expr:
+        reads = [factor for factor in node.children if isinstance(factor, Ref) and factor.tensor is known]
+        inner = [factor for read in reads for factor in factors_of(unfold(read))]
+        return mul(*(factor for factor in inner if isinstance(factor, Guard) and factor not in node.children), node)
+
+    shorter = recognise(body, known)
+    return body if shorter is body else rewrite(shorter, lambda node: guarded(node) if isinstance(node, Mul) else node)
 
 
 def _guards_into_brackets(node: Expr) -> Expr:
@@ -46,10 +58,11 @@ def _without_repeated_guards(node: Expr) -> Expr:
     if not isinstance(node, Mul):
         return node
     values = [factor for factor in node.factors if not isinstance(factor, Guard)]
-    if not is_defined_everywhere(*values):
-        return node
     applied = [inner for value in values if isinstance(value, Ref) for inner in factors_of(unfold(value))]
-    return mul(*(factor for factor in node.factors if factor in values or factor not in applied))
+    guards = [factor for factor in node.factors if factor not in (*values, *applied)]
+    if not is_defined_everywhere(*values, *(side for condition in guards for side in condition.children)):
+        return node
+    return mul(*(factor for factor in node.factors if factor in (*values, *guards)))
 
 
 def assume(roots: Roots, outputs: int, conditions: Sequence[Condition]) -> Roots:

@@ -11,8 +11,9 @@ from codegen.costs import Costs
 from codegen.passes.algebra import collect_powers, collect_terms, pull_common_factors
 from codegen.passes.deltas import eliminate_delta, fixes_index, invert_diagonal, sum_over_taps
 from codegen.passes.graphs import Roots, bound_apart, reads_plainly, rewrite_bodies
-from derive.ir.build import ZERO, add, factors_of, mul, total
+from derive.ir.build import ZERO, add, factors_of, mul, neg, total
 from derive.ir.nodes import Add, Expr, Guard, Inverse, Mul, Pow, Ref, Sum, free_indices
+from derive.ir.printing import is_negative
 from derive.ir.walk import rebuild, rewrite, unfold
 
 MAX_EXPANSIONS = 200  # brackets tried in one definition; the rest stay closed, which costs speed alone
@@ -27,7 +28,12 @@ def simplified(expression: Expr, costs: Costs) -> Expr:
 
 
 def factor_out(roots: Roots) -> Roots:
-    return rewrite_bodies(roots, lambda body: rewrite(body, pull_common_factors))
+    def rule(node: Expr) -> Expr:
+        if isinstance(node, Sum) and is_negative(node.body):
+            return neg(total(node.indices, neg(node.body)))
+        return pull_common_factors(node)
+
+    return rewrite_bodies(roots, lambda body: rewrite(body, rule))
 
 
 class _Simplifier:

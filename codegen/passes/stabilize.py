@@ -7,15 +7,18 @@ log(1 − σ) and masked or weighted mixtures all follow from that.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from codegen.passes.algebra import collect_terms, opposite
+from codegen.passes.determinants import logarithm
 from codegen.passes.graphs import Roots, bound_apart, rewrite_bodies, seen_through
 from codegen.passes.limits import clip_before_exp, guard_zeros
 from codegen.passes.scaled import scaled
 from codegen.signs import is_positive
-from derive.ir.build import add, call, factors_of, guard, mul, neg, power, sub, total
-from derive.ir.nodes import Add, Call, Const, Det, Expr, Mul, Pow, Reduce, Sum, free_indices
+from derive.calculus.matching import instance
+from derive.ir.build import ONE, add, call, factors_of, guard, mul, neg, power, sub, terms_of, total
+from derive.ir.nodes import Add, Call, Const, Expr, Index, Mul, Pow, Reduce, Sum, free_indices
 from derive.ir.walk import rebuild
 
 LINEAR_BELOW = -40  # there log softplus(x) is x, to the last digit of float64
@@ -49,18 +52,32 @@ def _has_logarithm(value: Expr) -> bool:
 
 
 def _logarithm(argument: Expr) -> Expr:
-    match value := seen_through(argument):
-        case Det():
-            return call("log", value)
+    match seen_through(argument):
         case Call(function="softplus", args=(x,)):
             tail, rest = guard("<", x, LINEAR_BELOW), guard("<=", LINEAR_BELOW, x)
             return add(mul(tail, x), mul(rest, call("log", argument)))
+        case Add(terms=(term, Const(value=1))) if others := _log_of_other_classes(neg(term)):
+            return others
         case Add(terms=(upper, lower)):
             match seen_through(upper), seen_through(neg(lower)):
                 case Call(function="sigmoid", args=(a,)), Call(function="sigmoid", args=(b,)):
                     return _log_sigmoid_difference(a, b)
     found = scaled(argument)
-    return found.logarithm if found else call("log", _quotient(argument))
+    return found.logarithm if found else logarithm(_quotient(argument))
+
+
+def _log_of_other_classes(probability: Expr) -> Expr | None:
+    """log(1 − softmax(z)[y]) is the log-sum-exp of z without y, less that of all z. For every y that is quadratic."""
+    found = scaled(probability)
+    if not found or found.weight is not ONE:
+        return None
+    for term in map(neg, terms_of(found.exponent)):
+        if isinstance(term, Reduce) and term.op == "logsumexp" and len(term.indices) == 1 and not term.guards:
+            (index,) = term.indices
+            picked = instance(term.body, term.indices, collect_terms(add(found.exponent, term)))
+            if picked and not isinstance(picked[index], Index):
+                return sub(replace(term, guards=(guard("!=", index, picked[index]),)), term)
+    return None
 
 
 def _log_sigmoid_difference(a: Expr, b: Expr) -> Expr:
@@ -70,18 +87,25 @@ def _log_sigmoid_difference(a: Expr, b: Expr) -> Expr:
 
 
 def _quotient(product: Expr) -> Expr:
-    """Exponentials are merged where one divides or damps another, or is raised to a power that varies."""
+    """Exponentials are merged where one may make up for another, or is raised to a power that varies."""
     factors = factors_of(product)
     parts = {factor: found for factor in factors if (found := scaled(factor))}
     risky_power = any(isinstance(factor, Pow) and not _is_at_least_one(factor.exponent) for factor in parts)
-    damped = len({part.is_bounded for part in parts.values()}) == 2
+    may_cancel = len(parts) > 1 and not all(part.is_bounded for part in parts.values())
     merged = scaled(product)
-    if not (merged and (risky_power or damped)):
+    if not (merged and (risky_power or may_cancel)):
         return guard_zeros(product)
     for position, factor in enumerate(factors):
-        if factor in parts and parts[factor].is_shifted and isinstance(terms := seen_through(factor), Add | Sum):
-            return _term_by_term(terms, [*factors[:position], *factors[position + 1 :]])
+        if isinstance(numerator := seen_through(factor), Add | Sum) and _needs_shift(numerator):
+            return _term_by_term(numerator, [*factors[:position], *factors[position + 1 :]])
     return merged.value
+
+
+def _needs_shift(node: Add | Sum) -> bool:
+    """Whether exponentials are added with weights that cannot go into their exponents."""
+    if whole := scaled(node):
+        return whole.is_shifted
+    return isinstance(node, Add) and any(not part.is_bounded for part in map(scaled, node.terms) if part)
 
 
 def _term_by_term(numerator: Add | Sum, others: Sequence[Expr]) -> Expr:

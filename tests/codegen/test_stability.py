@@ -11,7 +11,16 @@ from tests.codegen.kernels import arguments_at, check_gradients, compiled, froze
 from tests.codegen.zoo import STABLE, ZOO, X, Z, i, layer, m, mask, row, softmax_of, targets, x, y
 from tests.numeric.notation import log, sqrt
 
-SUBTRACT_FROM_ONE = ("squashed_log_density", "binary_focal", "either_label", "log_softplus", "logistic_bin")
+SUBTRACT_FROM_ONE = (
+    "squashed_log_density",
+    "binary_focal",
+    "either_label",
+    "log_softplus",
+    "logistic_bin",
+    "log_of_cases",
+    "log_of_squashed",
+    "unlikelihood",
+)
 
 
 @pytest.mark.parametrize("name", [*STABLE, "elu"])
@@ -57,6 +66,11 @@ def test_zero_log_zero_is_zero():
     (loss,), gradients = run(module, {"t": np.array([[0, 1.0]]), "X": np.array([[0.5, 0.5]])}, (1.0,))
     assert loss == pytest.approx(np.log(2))
     np.testing.assert_allclose(gradients["X"], [[0, -2]])
+
+
+def test_a_determinant_under_a_logarithm_may_be_huge():
+    (Y,), _ = run(compiled(ZOO["log_density"]), {"x": np.zeros(400), "A": np.eye(400)}, (1.0,))
+    assert pytest.approx(-200 * np.log(70)) == Y
 
 
 def test_the_case_that_is_not_taken_may_be_undefined():

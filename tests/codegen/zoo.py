@@ -126,6 +126,7 @@ keep("solve", [l], total([j], mul(Inverse(matrix, l, j), ref(x, j))))
 diagonal = Array((i, j), mul(guard("==", i, j), add(power(ref(x, i), 2), 1)))
 keep("diagonal_solve", [l], total([j], mul(Inverse(diagonal, l, j), ref(y, j))))
 keep("determinant", [], Det(matrix))
+keep("log_density", [], log(div(exp(ref(x, 0)), sqrt(mul(power(7, N), Det(matrix))))))
 keep("stacked_log_det", [m], log(Det(Array((i, j), add(mul(ref(X, i, m), ref(X, j, m)), guard("==", i, j))))))
 
 # Cases
@@ -175,6 +176,17 @@ keep("log_likelihood", [i], log(Reduce("product", (m,), chance)))
 keep("stick_breaking", [i, o], Reduce("product", (m,), sub(1, chance), (guard("<", m, o),)))
 keep("tanh_exp", [i, m], mul(row(m), call("tanh", exp(row(m)))))
 keep("gumbel", [i, m], exp(neg(exp(neg(row(m))))))
+keep("signed_average", [i, m], div(add(mul(ref(E, i, m), ref(y, i)), ref(y, 0)), add(ref(E, i, m), 1)))
+keep(
+    "log_of_cases",
+    [i, m],
+    log(add(*(mul(guard(op, ref(mask, i, m), 1), p) for op, p in (("==", chance), ("!=", sub(1, chance)))))),
+)
+keep("log_of_squashed", [i, m], log(sub(1, div(add(call("tanh", row(m)), 1), 2))))
+keep("unlikelihood", [i], log(sub(1, chosen)))
+keep("next_token", [], total([i], mul(guard("<", add(i, 1), N), ref(y, i), log(ref(P, i, ref(labels, add(i, 1)))))))
+earlier = total([j], mul(guard("<", j, i), exp(ref(x, j))))
+keep("all_but_the_first_row", [], total([i], mul(guard("<=", 1, i), ref(y, i), log(earlier))))
 STABLE = list(ZOO)[STABLE:]
 
 cell = define("c", [i], mul(sigmoid(ref(x, i)), ref(y, i)))
