@@ -102,11 +102,11 @@ def _of_indices(cx: Frame, op: Comparison, left: Node, right: Node) -> Expr:
         return _guard(op, cx.integer(left), cx.integer(right))
     if one[1] is not None and other[1] is not None:
         extents = one[1], other[1]
-        cx.run.postponed.append(((3,), partial(_share_extent, *extents)))
+        cx.run.postponed.append(((3,), partial(share_extent, *extents)))
     return guard(op, one[0], other[0])
 
 
-def _share_extent(one: Expr, other: Expr, guesses: Guesses) -> None:
+def share_extent(one: Expr, other: Expr, guesses: Guesses) -> None:
     """An index that is only ever compared with another runs as far as that one does."""
     if not guesses.sizes.firmness(one) or not guesses.sizes.firmness(other):
         guesses.sizes.unify(one, other)

@@ -86,7 +86,8 @@ def _local(cx: Frame, claim: Claim, formula: Formula, quietly: bool = False) -> 
         if not quietly:
             run.doubt(f"the condition `{formula.text}` cannot be read")
         return []
-    return [condition for condition in found if set(condition.fact.free) <= {*claim.free, *condition.every}]
+    # An entry whose index the claim does not have, as in p_i < 1, stands for all.
+    return [replace(each, every=tuple(i for i in each.fact.free if i not in claim.free)) for each in found]
 
 
 def supposed(run: Pass, claim: Claim, letters: Mapping[str, Index]) -> list[Condition]:

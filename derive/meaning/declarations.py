@@ -61,6 +61,8 @@ def declared_in(roles: Roles, statement: Statement) -> Iterator[Declared]:
             bound
         ):
             yield from _members(roles, names, Space(low=ZERO, strict=len(relation) == 1), shaped=False)
+        case (names, bound), ("<" | "<=" as relation,) if is_zero(bound):
+            yield from _members(roles, names, Space(high=ZERO, strict=relation == "<"), shaped=False)
         case (low, names, high), ("<" | "<=", "<" | "<=") if None not in (integer_of(low), integer_of(high)):
             yield from _members(roles, names, Space(low=low, high=high, strict="<" in relations), shaped=False)
 

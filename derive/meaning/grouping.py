@@ -20,14 +20,15 @@ from derive.latex.syntax import (
     Scripted,
     Symbol,
     Terms,
+    descendants,
 )
 from derive.meaning.comparisons import is_comparison
 from derive.meaning.context import Frame
 from derive.meaning.functions import TRIGONOMETRIC, builtin_name
 from derive.meaning.names import Key, Mention
 from derive.meaning.problems import Unclear
-from derive.meaning.survey import stem_of
-from derive.meaning.trees import Applied, Enumeration, is_plain, items_of, product
+from derive.meaning.survey import bound_letters, stem_of
+from derive.meaning.trees import Applied, Enumeration, is_plain, items_of, letter_of, product
 
 _CALL_BRACKETS = ("(", "[", "{", "group")
 
@@ -93,7 +94,8 @@ class _Row:
         if _is_prefix(factor):
             if following == stop:
                 raise Unclear(f"`{to_latex(factor)}` has nothing to act on")
-            end = stop if isinstance(factor, BigOperator) else self._reach_of_derivative(factor, following, stop)
+            reach = self._reach_of_big_operator if isinstance(factor, BigOperator) else self._reach_of_derivative
+            end = reach(factor, following, stop)
             return Applied(factor, self._part(following, end)), end
         if not self._touches(following, stop):
             return factor, following
@@ -108,6 +110,22 @@ class _Row:
             end = self._reach_of_function(factor, following, stop)
             return Applied(factor, self._part(following, end)), end
         return factor, following
+
+    def _reach_of_big_operator(self, operator: Node, start: int, stop: int) -> int:
+        """A factor without the letter is the same inside a sum as outside it, but not inside a product or maximum."""
+        assert isinstance(operator, BigOperator)
+        letters = set(bound_letters(operator))
+        if operator.op == "sum" or not letters:
+            return stop
+        end = place = self._operand(start, stop)[1] if not _is_prefix(self.factors[start]) else stop
+        while place < stop:
+            operand, place = self._operand(place, stop)
+            rebound = self.cx.run.roles.bound_in(operand)
+            if any(letter_of(node) in letters - rebound for node in descendants(operand)):
+                end = place
+        note = f"`{to_latex(operator)}` covers all the factors after it"
+        covers_all = end < stop and self.cx.run.choose(("reach", operator, self._part(start, stop)), "", note)
+        return stop if covers_all else end
 
     def _reach_of_derivative(self, operator: Node, start: int, stop: int) -> int:
         """To the next written operator or derivative, or over the first operand alone."""

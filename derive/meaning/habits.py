@@ -10,7 +10,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from derive.latex.printer import to_latex
-from derive.latex.syntax import Bracket, Node, Number, Product, Scripted, Symbol, Terms, descendants
+from derive.latex.syntax import (
+    BigOperator,
+    Bracket,
+    Node,
+    Number,
+    Product,
+    Relation,
+    Scripted,
+    Symbol,
+    Terms,
+    descendants,
+)
 from derive.meaning.names import Key, Mention, Name, script, step_of
 from derive.meaning.sets import ONE
 from derive.meaning.survey import Survey, stem_of
@@ -145,6 +156,8 @@ class Habits:
             for letter in map(letter_of, items)
             if letter and letter.islower()
         }
+        on_heads = {letter for _, node in _scripted(self.survey.heads) if node.sub for letter in letters_in(node.sub)}
+        self._index_letters |= on_heads & self.survey.bounded
         self._arity: dict[Symbol, int] = {}
         for stem, uses in written.items():
             if counts := [len(items) for items in uses if all(self._runs(item, len(items)) for item in items)]:
@@ -181,12 +194,14 @@ class Habits:
                     self._tags.add((stem, node.sub))
 
     def _indexes_with(self, body: Node, letter: Node) -> bool:
-        """Whether the formula needs the index: it has it in a script that is no label, or has no names at all."""
-        scripted = [node for node in descendants(body) if isinstance(node, Scripted)]
-        scripts = [(node.base, part) for node in scripted for part in (node.sub, node.sup) if part is not None]
-        is_used = any(letter in descendants(part) and (base, part) not in self._tags for base, part in scripts)
-        is_value = letter in descendants(body) and letter_of(letter) not in self._values and not scripted
-        return is_used or is_value or not any(isinstance(node, Symbol) for node in descendants(body))
+        """Whether the formula needs the index: it has it other than as a label or a value, or has no names at all."""
+        nodes = list(descendants(body))
+        scripts = [(n.base, part) for n in nodes if isinstance(n, Scripted) for part in (n.sub, n.sup) if part]
+        places = [part for base, part in scripts if (base, part) not in self._tags]
+        places += [node for node in nodes if isinstance(node, BigOperator | Relation)]
+        is_value = letter_of(letter) not in self._values and nodes.count(letter) > sum(p == letter for _, p in scripts)
+        has_names = any(isinstance(node, Symbol) for node in nodes)
+        return any(letter in descendants(place) for place in places) or is_value or not has_names
 
     def _runs(self, item: Node, count: int) -> bool:
         """Whether a subscript, one of `count`, holds a letter that the document uses as an index."""

@@ -16,7 +16,9 @@ from derive.latex.syntax import Node
 from derive.meaning import conditions
 from derive.meaning.claims import start_pass
 from derive.meaning.context import Pass, in_passes
+from derive.meaning.declarations import head_in
 from derive.meaning.formulas import Formula
+from derive.meaning.kinds import is_update
 from derive.meaning.names import Key
 from derive.meaning.problems import Clash, NeedsSteps, Unclear
 from derive.meaning.reader import Reader
@@ -26,6 +28,7 @@ from derive.meaning.trees import items_of
 from derive.meaning.variables import variable
 
 ROLES = ("output", "wrt", "images", "labels", "scores")
+_NO_RECURRENCE = "a recurrence cannot be compiled; write one step of it, or its closed form"
 
 
 @dataclass(frozen=True)
@@ -91,8 +94,8 @@ def _read(reader: Reader, path: Path) -> _Page:
     reading = Reading()
     try:
         run, page = in_passes(partial(start_pass, scope, reading), partial(_tensors, keys))
-    except NeedsSteps as need:
-        raise InputError(f"{path}: a recurrence over {need} cannot be compiled; write one step of it") from None
+    except NeedsSteps:
+        raise InputError(f"{path}: {_NO_RECURRENCE}") from None
     if isinstance(page, Unclear | Clash):
         raise InputError(f"{page.origin or path}: {page}")
     assert isinstance(page, _Page)
@@ -101,8 +104,19 @@ def _read(reader: Reader, path: Path) -> _Page:
             letter, origin = run.variables[key].hidden[0], run.variables[key].tensor.origin
             raise InputError(f"{origin}: the index {letter} is neither summed over nor on the left side")
         if run.variables[key].tensor.definition is None:
-            raise InputError(f"{path}: the output {run.latex(key)} is never defined")
+            raise _undefined(reader, path, key)
     return page
+
+
+def _undefined(reader: Reader, path: Path, key: Key) -> InputError:
+    name = reader.roles.habits.latex(key)
+    for formula in reader.formulas:
+        head = head_in(reader.roles, formula.statement.sides[0])
+        if head and head.mention.name == key.name and formula.statement.relations[:1] == ("=",):
+            is_recurrent = is_update(reader.roles, head, formula.statement.sides[1])
+            reason = _NO_RECURRENCE if is_recurrent else f"this does not define every entry of {name}"
+            return InputError(f"{formula.sides[0].place}: {reason}")
+    return InputError(f"{path}: the output {name} is never defined")
 
 
 def _tensors(keys: dict[str, list[Key]], run: Pass) -> _Page:

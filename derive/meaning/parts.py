@@ -27,7 +27,10 @@ def bind_entries(cx: Frame, definition: Definition) -> tuple[Frame, list[Index]]
     ]
     stated = {found.letter: found for each in definition.qualifiers if (found := sums.range_in(each)) and found.high}
     ranges = [stated.get(letter, sums.Range(letter)) for letter in dict.fromkeys(letters)]
+    earlier = len(cx.run.postponed)
     inner, indices, limits = sums.bind(cx, ranges, ("entries", definition.position))
+    for _, settle in cx.run.postponed[earlier:]:  # a stated range is the axis, whatever else the letter is put on
+        settle(cx.run.guesses)
     if limits or len(ranges) != len(letters):
         raise Unclear(f"{cx.run.latex(definition.key)} is defined only at some of its entries")
     return inner, indices

@@ -8,13 +8,15 @@ from dataclasses import replace
 from functools import partial
 
 from derive.ir.build import add, call, div, mul, neg, sub
-from derive.ir.nodes import Expr
+from derive.ir.nodes import Add, Expr
 from derive.latex.printer import to_latex
 from derive.latex.syntax import BigOperator, Bracket, Derivative, Node, Number, Product, Terms
 from derive.meaning import arrays, sums
+from derive.meaning.comparisons import share_extent
 from derive.meaning.context import Frame, Value
 from derive.meaning.grouping import grouped, is_function
 from derive.meaning.problems import Unclear
+from derive.meaning.sizes import is_size
 from derive.meaning.survey import bound_letters
 from derive.meaning.trees import Applied, factors_of, product, site_of
 
@@ -105,6 +107,8 @@ def _combined(cx: Frame, operator: str, left: Value, right: Value, site: Hashabl
     if operator in ("/", "oslash"):
         return quotient(cx, left, right, site)
     if operator == "mod":
+        if isinstance(left.body, Add) and is_size(right.body):  # an index that wraps round runs over one period
+            cx.run.postponed += [((0, 1), partial(share_extent, index.extent, right.body)) for index in left.body.free]
         return arrays.entrywise(cx, _remainder, (left, right), site, "divide")
     if operator in ("odot", "circ"):
         return arrays.hadamard(cx, left, right, site)

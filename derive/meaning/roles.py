@@ -40,7 +40,7 @@ class Roles:
             name for name in self._names(survey.limits) if name.stem not in habits.summed or name.sub
         }
         self.sizes_in_order = sorted(self.sizes, key=lambda name: (name.stem, name.sub, name.sup))
-        self.first_indices = sorted(survey.first_values & {0, 1})
+        self.first_indices = sorted(survey.first_values & {0, 1} or survey.first_offsets & {0, 1})
         operators = {operator for node in survey.nodes if isinstance(node, Product) for operator in node.operators}
         self.marks_entrywise = bool(operators & {"odot", "circ"})
         self.losses = self._names(survey.numerators) - self._names(survey.denominators)
@@ -138,6 +138,7 @@ class Roles:
                 if owner in declared:
                     fits = rank <= declared[owner] <= max(rank, 2) and (rank > 1 or owner == bold or not symbol.font)
                     fits = fits and (declared[owner] == rank or self._has_unit_axis(owner))
+                    fits = fits and (owner == bold or symbol not in defined)
                 else:
                     others = {other for stem, other in counts if stem == owner}
                     fits = owner == bold or (symbol not in defined and not others - {rank})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from derive.latex.syntax import Bracket, Dots, Listing, Node, Number, Product, Scripted, Symbol, descendants
+from derive.latex.syntax import Bracket, Dots, Listing, Node, Number, Product, Scripted, Symbol, Terms, descendants
 from derive.meaning.trees import integer_of, items_of, product, unwrapped
 
 ZERO, ONE = Number(Fraction(0)), Number(Fraction(1))
@@ -76,12 +76,25 @@ def sizes_in(exponent: Node) -> tuple[Node, ...]:
     exponent = unwrapped(exponent)
     if isinstance(exponent, Listing):
         return exponent.items
-    if not isinstance(exponent, Product):
-        return (exponent,)
-    runs: list[list[Node]] = [[exponent.factors[0]]]
-    for operator, factor in zip(exponent.operators, exponent.factors[1:], strict=True):
+    terms = exponent if isinstance(exponent, Terms) else Terms((1,), (exponent,))
+    sizes: list[list[tuple[int, Node]]] = [[]]  # in `C × 2K+1`, the plus binds tighter than the cross
+    for sign, term in zip(terms.signs, terms.terms, strict=True):
+        first, *others = _crossed(term)
+        sizes[-1].append((sign, first))
+        sizes += [[(1, other)] for other in others]
+    return tuple(size[0][1] if len(size) == 1 else Terms(*zip(*size, strict=True)) for size in sizes)
+
+
+def _crossed(term: Node) -> list[Node]:
+    if not isinstance(term, Product):
+        return [term]
+    runs: list[list[Node]] = [[term.factors[0]]]
+    operators: list[list[str]] = [[]]
+    for operator, factor in zip(term.operators, term.factors[1:], strict=True):
         if operator in ("times", "*"):
             runs.append([factor])
+            operators.append([])
         else:
             runs[-1].append(factor)
-    return tuple(map(product, runs))
+            operators[-1].append(operator)
+    return list(map(product, runs, operators))

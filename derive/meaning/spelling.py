@@ -5,12 +5,13 @@ Whether pieces belong together depends on how the rest of the document uses them
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from derive.latex.syntax import (
     BigOperator,
+    BigOperatorKind,
     Bracket,
     Derivative,
     Dots,
@@ -39,9 +40,11 @@ from derive.meaning.trees import (
     letter_of,
     letters_in,
     product,
+    subscript_of,
     transformed,
 )
 
+_BIG_LETTERS: dict[Node, BigOperatorKind] = {Symbol(r"\Sigma"): "sum", Symbol(r"\Pi"): "prod"}
 _NEVER_INDEXED = {"E", "1", "I"}  # E[x] is an expectation, and 1[x] an indicator
 
 
@@ -50,6 +53,7 @@ class Spelling:
     words: tuple[str, ...]  # runs of bare letters that the document defines, longest first
     differentials: bool  # a d before a name is part of the name
     adjoints: bool  # a bar makes a name into the gradient by it
+    big_letters: frozenset[Node]  # Σ and Π, where they are typed for the signs of a sum and a product
     indexed: frozenset[Node]  # the names that take their subscripts in square brackets
     called: frozenset[Node]  # and those that take them in round ones, as in I(i, j)
 
@@ -62,9 +66,10 @@ class Spelling:
             _is_d(statement.sides[0].factors[0]) for statement in equations if isinstance(statement.sides[0], Product)
         )
         adjoints = any(_introduces_adjoint(*statement.sides[:2]) for statement in equations)
+        nodes = [node for statement in statements for node in descendants(statement)]
         indexed = frozenset(name for statement in statements for name in _indexed_names(statement))
         longest_first = tuple(sorted(words, key=lambda word: (-len(word), word)))
-        return Spelling(longest_first, differentials, adjoints, indexed, frozenset(_called_arrays(statements)))
+        return Spelling(longest_first, differentials, adjoints, _big_letters(nodes), indexed, _called_arrays(nodes))
 
     def joined(self, node: Node) -> Node:
         return transformed(transformed(node, self._joined_factors), without_ellipsis)
@@ -72,6 +77,8 @@ class Spelling:
     def _joined_factors(self, node: Node) -> Node:
         if self.adjoints and isinstance(node, Symbol) and node.accents[-1:] == ("bar",):
             return replace(node, accents=(*node.accents[:-1], DIFFERENTIAL))
+        if isinstance(node, Product) and self.big_letters:
+            node = replace(node, factors=tuple(map(self._as_operator, node.factors)))
         if isinstance(node, Quotient):  # in g/(d s), the d is a size
             return replace(node, denominator=_with_loose_d(node.denominator))
         if not isinstance(node, Product):
@@ -87,6 +94,13 @@ class Spelling:
             factors.append(replace(factor, start=node.factors[place].start, end=node.factors[place + used - 1].end))
             place += used
         return product(factors, operators) if len(factors) < len(node.factors) else node
+
+    def _as_operator(self, factor: Node) -> Node:
+        stem = _stem(factor)
+        if stem is None or stem not in self.big_letters:
+            return factor
+        limits = (factor.sub, factor.sup) if isinstance(factor, Scripted) else ()
+        return BigOperator(_BIG_LETTERS[stem], *limits, start=factor.start, end=factor.end)
 
     def _joined_start(self, run: Sequence[Node]) -> tuple[Node, int]:
         """The name that a run of factors starts with, and how many factors it takes."""
@@ -169,11 +183,23 @@ def _indexed_names(statement: Statement) -> Iterator[Node]:
                     yield stem
 
 
-def _called_arrays(statements: Sequence[Statement]) -> set[Node]:
+def _big_letters(nodes: Sequence[Node]) -> frozenset[Node]:
+    """Unlike a covariance, such a letter always stands before something with subscripts, and is never inverted."""
+    leading: Counter[Node | None] = Counter()
+    for factors in (node.factors for node in nodes if isinstance(node, Product)):
+        for place, factor in enumerate(factors):
+            if _stem(factor) in _BIG_LETTERS:
+                is_raised = isinstance(factor, Scripted) and factor.sup is not None and factor.sub is None
+                is_inverted = isinstance(factor, Scripted) and integer_of(factor.sup) == -1
+                has_entries = any(subscript_of(part) for later in factors[place + 1 :] for part in descendants(later))
+                leading[_stem(factor)] += has_entries and not is_raised and not is_inverted
+    return frozenset(letter for letter in _BIG_LETTERS if 0 < leading[letter] == nodes.count(letter))
+
+
+def _called_arrays(nodes: Sequence[Node]) -> frozenset[Node]:
     """The names that are only ever followed by round brackets of index arithmetic, with a summed letter among it."""
-    nodes = [node for statement in statements for node in descendants(statement)]
     summed = {letter for node in nodes if isinstance(node, BigOperator) for letter in bound_letters(node)}
-    uses: dict[Node, list[tuple[Node, ...]]] = defaultdict(list)
+    uses: dict[Symbol, list[tuple[Node, ...]]] = defaultdict(list)
     for node in nodes:
         if isinstance(node, Product):
             for name, operator, bracket in zip(node.factors, node.operators, node.factors[1:], strict=False):
@@ -189,9 +215,7 @@ def _called_arrays(statements: Sequence[Statement]) -> set[Node]:
     arrays = {stem for stem, calls in uses.items() if all(items and all(map(counts, items)) for items in calls)}
     has_sums = any(letter_of(item) in summed for stem in arrays for items in uses[stem] for item in items)
     single = {stem for stem in arrays if all(len(items) == 1 and not letter_of(items[0]) for items in uses[stem])}
-    return (
-        {stem for stem in arrays - single if isinstance(stem, Symbol) and not builtin_name(stem)} if has_sums else set()
-    )
+    return frozenset(stem for stem in arrays - single if has_sums and not builtin_name(stem))
 
 
 def _looks_like_subscripts(bracket: Bracket) -> bool:

@@ -224,12 +224,12 @@ def _origin(cx: Frame, part: Range, index: Index, site: Hashable) -> tuple[Expr 
         count = high if low is None else tidy(add(sub(high, low), 1))
         if low is None and form(count).get((), 0) < 0:
             count, low = tidy(add(count, 1)), ZERO
-        order = (0 if cx.side == "definition" else 2, -int(form(count).get((), 0)))
+        order = (0 if cx.side == "definition" or isinstance(count, Const) else 2, -int(form(count).get((), 0)))
         cx.run.postponed.append((order, partial(_settle_count, index, count, site)))
         return low, True
     origin = ZERO if low is ZERO else cx.first_index()
     if high is not None:
-        cx.run.postponed.append(((3,), partial(_settle_reach, index, sub(high, origin))))
+        cx.run.postponed.append(((0, 2) if high.free else (3,), partial(_settle_reach, index, sub(high, origin))))
     return origin, False
 
 

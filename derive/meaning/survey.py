@@ -33,6 +33,7 @@ from derive.meaning.trees import (
     integer_of,
     items_of,
     letter_of,
+    subscript_items,
     unwrapped,
 )
 
@@ -72,6 +73,14 @@ def _names_in_size(node: Node) -> Iterator[Node]:
         yield node
 
 
+def _picks_entries(letter: Node, formula: Node) -> bool:
+    """Whether the letter is a script by itself, as in w_k, and not only an offset, as in x_{t+k}."""
+    scripted = [node for node in descendants(formula) if isinstance(node, Scripted)]
+    scripts = [node.sub for node in scripted if node.sub is not None]
+    scripts += [unwrapped(node.sup) for node in scripted if isinstance(node.sup, Bracket)]
+    return any(letter in subscript_items(script) for script in scripts)
+
+
 @dataclass
 class Survey:
     names: list[Node] = field(default_factory=list)  # every symbol, with its scripts, outside other scripts
@@ -84,6 +93,8 @@ class Survey:
     numerators: list[Node] = field(default_factory=list)  # the names that are differentiated
     denominators: list[Node] = field(default_factory=list)  # the names that are differentiated by
     summed: list[tuple[str, Node]] = field(default_factory=list)  # a running letter, and the formula where it runs
+    bounded: set[str] = field(default_factory=set)  # the letters in ranges such as 0 ≤ u < H
+    first_offsets: set[int] = field(default_factory=set)  # where the sums start whose letter picks no entry by itself
     first_values: set[int] = field(default_factory=set)  # where sums and ranges start
     nodes: list[Node] = field(default_factory=list)
 
@@ -110,6 +121,8 @@ class Survey:
                 self.equations.append((head, second))
                 if not has_derivative(second):
                     self.forward.append((head, second))
+        if statement.relations in (("<=", "<"), ("<=", "<=")) and (letter := letter_of(statement.sides[1])):
+            self.bounded.add(letter)
         if statement.relations[-1:] == ("in",) and (space := space_of(statement.sides[-1])):
             for name in items_of(first):
                 self.declared.append((name.item if isinstance(name, Enumeration) else name, space))
@@ -131,7 +144,11 @@ class Survey:
             case BigOperator(op="sum" | "prod" | "max" | "min"):
                 self.summed += [(letter, statement) for letter in bound_letters(node)]
                 starts = [item for item in items_of(node.lower) if isinstance(item, Relation)]
-                self._note_range((), starts[0].sides[1] if starts else None, node.upper, statement)
+                first = starts[0].sides[1] if starts else None
+                if (low := integer_of(first)) is not None and not _picks_entries(starts[0].sides[0], statement):
+                    self.first_offsets.add(low)
+                    first = None
+                self._note_range((), first, node.upper, statement)
             case Enumeration():
                 self._note_range([node.index], node.first, node.last, node)
             case Derivative():

@@ -18,17 +18,22 @@ from derive.verify.judge import holds_at_a_glance
 from derive.verify.layouts import under_best_layout
 from derive.verify.results import Result
 
+MAX_CORRECTIONS = 50  # wrong steps of one document, for which a cause and a fix are searched
+
 
 def check_document(document: Document, layout: str | None = None) -> list[Result]:
     macros = Macros()
     results: list[Result] = []
+    wrong = 0
     for passage in passages(document, macros):
         reader = read_passage(passage)
         steps = _one_finding_a_definition(under_best_layout(reader.chains, layout))
         _require_errata(passage, steps)
         sound = {fact for step in steps if step.finding.is_confirmed for fact in step.finding.interpretation.run.used}
         explainer = Explainer(document, passage, macros, sound)
-        results += map(explainer.result, steps)
+        for step in steps:
+            wrong += step.finding.verdict == "wrong"
+            results.append(explainer.result(step, with_correction=wrong <= MAX_CORRECTIONS))
         if any(formula.keyword == "layer" for formula in passage.formulas):
             from derive.verify.ties import check_ties  # few documents need the library to be loaded
 

@@ -39,7 +39,7 @@ class Explainer:
     macros: Macros
     sound: Collection[Definition]  # those that some confirmed step relies on
 
-    def result(self, step: Judged) -> Result:
+    def result(self, step: Judged, with_correction: bool) -> Result:
         finding, sides = step.finding, step.chain.formula.sides
         proof = finding.evidence if isinstance(finding.evidence, Proof) and finding.is_confirmed else None
         directive = finding.doubt.directive if finding.doubt else ""
@@ -54,11 +54,13 @@ class Explainer:
             directive=self.document.comment.format(directive) if directive else "",
             expected=step.erratum is not None,
         )
-        return self._with_correction(step, result) if finding.verdict == "wrong" else result
+        if finding.verdict != "wrong":
+            return result
+        result = replace(result, counterexample=counterexample_of(finding))
+        return self._with_correction(step, result) if with_correction else result
 
     def _with_correction(self, step: Judged, result: Result) -> Result:
         finding = step.finding
-        result = replace(result, counterexample=counterexample_of(finding))
         if finding.doubt:
             return replace(result, cause=f"a missing condition: it {finding.doubt.reason}")
         ratio = finding.evidence.ratio if isinstance(finding.evidence, Counterexample) else None

@@ -130,40 +130,50 @@ def _interpretations(question: Question, start: Reading) -> Iterator[Interpretat
 
 
 def _over_readings(question: Question, start: Reading, strict: bool) -> Finding:
-    findings: list[Finding] = []
+    """All but the likeliest reading get only a glance, unless the step is about to be called wrong."""
+    failed: list[Interpretation] = []
     doubts: list[Doubt] = []
     condition: Doubt | None = None
     for number, interpretation in enumerate(_interpretations(question, start)):
         if interpretation is None:
             doubts.append(Doubt("its notation can be read in too many ways"))
             break
-        if interpretation.reading.excuse:
-            if _agrees(interpretation, quick=True) and _agrees(interpretation, quick=False):
-                condition = interpretation.reading.excuse
-                break
-        elif (finding := _under(interpretation)).is_confirmed:
-            return finding
-        else:
-            findings.append(finding)
-        if number >= FEW_READINGS and not strict and _is_in_doubt(_leading(findings)):
+        may_hold = not failed or not _differs_at_a_glance(interpretation)
+        if not interpretation.reading.excuse:
+            if may_hold and (finding := _under(interpretation)).is_confirmed:
+                return finding
+            failed.append(interpretation)
+        elif may_hold and _agrees(interpretation, quick=False):
+            condition = interpretation.reading.excuse
             break
-    first, leading = findings[0], _leading(findings)
+        if number >= FEW_READINGS and not strict and _is_in_doubt(_leading(failed)):
+            break
+    leading = _leading(failed)
     if condition and not strict:
-        return replace(first, verdict="unchecked", code="condition", doubt=condition, evidence=None)
-    if first.verdict == "unchecked":
-        return first
-    doubts += [finding.doubt for finding in findings if finding.code == "undecided" and finding.doubt]
+        return replace(_under(failed[0]), verdict="unchecked", code="condition", doubt=condition, evidence=None)
+    if not leading.is_refuted:
+        return leading
     doubts = doubts if strict else [*leading.interpretation.doubts, *_doubts_about_numbers(question, leading), *doubts]
+    for finding in map(_under, [] if doubts else failed):
+        if finding.is_confirmed:
+            return finding
+        if finding.code == "undecided" and finding.doubt:
+            doubts.append(finding.doubt)
     if doubts:
         return replace(leading, verdict="unchecked", code="undefined", doubt=doubts[0])
     return replace(leading, doubt=condition)
 
 
-def _leading(findings: Sequence[Finding]) -> Finding:
+def _differs_at_a_glance(interpretation: Interpretation) -> bool:
+    claim = interpretation.outcome
+    return not isinstance(claim, Claim) or isinstance(compare(claim, quick=True), Counterexample)
+
+
+def _leading(failed: Sequence[Interpretation]) -> Finding:
     """Of the readings in which the shapes fit, the likeliest speaks for the step, unless the shapes are certain."""
-    first = findings[0]
-    fitting = (finding for finding in findings if isinstance(finding.evidence, Counterexample))
-    return next(fitting, first) if first.is_refuted and first.interpretation.doubts else first
+    first = failed[0]
+    fitting = (each for each in failed if isinstance(each.outcome, Claim))
+    return _under(next(fitting, first) if isinstance(first.outcome, Clash) and first.doubts else first)
 
 
 def _is_in_doubt(finding: Finding) -> bool:
