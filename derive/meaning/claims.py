@@ -18,6 +18,7 @@ from derive.meaning.lowering import lower
 from derive.meaning.problems import Clash, Doubt, Problem, Unclear
 from derive.meaning.readings import Option, Reading
 from derive.meaning.scope import FinalScope, Scope
+from derive.meaning.sizes import Turn
 from derive.meaning.staleness import is_self_contained
 from derive.meaning.trees import is_numeral, is_zero
 
@@ -104,7 +105,7 @@ def start_pass(scope: Scope, reading: Reading, guesses: Guesses, marks: set[Mark
 def _left_side(left: Node, scope: Scope, reading: Reading, numeral: bool) -> tuple[Pass, _Side | Problem]:
     def read(run: Pass) -> _Side:
         side = _read_left(left, run)
-        run.settle_sizes(up_to=1)
+        run.settle_sizes(up_to=Turn.CLAIMED_WINDOW)
         return side
 
     return in_passes(partial(start_pass, scope, reading, marks={"numeral"} if numeral else set()), read)

@@ -16,6 +16,7 @@ from derive.meaning.arrays import entrywise, hadamard
 from derive.meaning.context import Frame, Guesses, Value
 from derive.meaning.problems import Unclear
 from derive.meaning.sets import space_of
+from derive.meaning.sizes import Turn
 from derive.meaning.subscripts import direct_position
 from derive.meaning.trees import items_of, letter_of, letters_in, unwrapped
 
@@ -101,8 +102,8 @@ def _of_indices(cx: Frame, op: Comparison, left: Node, right: Node) -> Expr:
     if one is None or other is None:
         return _guard(op, cx.integer(left), cx.integer(right))
     if one[1] is not None and other[1] is not None:
-        extents = one[1], other[1]
-        cx.run.postponed.append(((3,), partial(share_extent, *extents)))
+        turn = Turn.COMPARISON if cx.side == "definition" else Turn.LAST
+        cx.run.postpone(turn, partial(share_extent, one[1], other[1]))
     return guard(op, one[0], other[0])
 
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Literal, TypeVar, cast
 
-from derive.ir.build import add, lift
+from derive.calculus.affine import form
+from derive.ir.build import ZERO, add, lift
 from derive.ir.nodes import Array, Expr, Index, Tensor
 from derive.ir.statements import Condition
 from derive.latex.printer import to_latex
@@ -22,7 +23,7 @@ from derive.meaning.problems import Doubt, Problem, Unclear
 from derive.meaning.readings import Option, Reading
 from derive.meaning.roles import Roles
 from derive.meaning.scope import Definition, Scope
-from derive.meaning.sizes import Firmness, Sizes, is_size
+from derive.meaning.sizes import Firmness, Sizes, Turn, is_size
 
 MAX_PASSES = 12
 MAX_NODES = 40_000  # syntax nodes read in one pass, with every call of a function written out
@@ -146,7 +147,7 @@ class Pass:
     options: dict[Hashable, tuple[Option, ...]] = field(default_factory=dict)  # the choices that were not taken
     notes: dict[str, None] = field(default_factory=dict)
     met: Met = field(default_factory=Met)
-    postponed: list[tuple[tuple[int, ...], Callable[[Guesses], None]]] = field(default_factory=list)
+    postponed: list[tuple[tuple[Turn, int], Callable[[Guesses], None]]] = field(default_factory=list)
     nodes: int = 0
     side: Literal["left", "right"] = "left"  # of the claim, whose definitions are being read
 
@@ -191,8 +192,11 @@ class Pass:
     def frame(self, owner: Hashable, steps: Mapping[str, Step] | None = None) -> Frame:
         return Frame(self, owner, steps={**dict(self.reading.steps), **(steps or {})})
 
-    def settle_sizes(self, up_to: int = 3) -> None:
-        """Limits and windows say less about a size than a shape does, so they are heard last."""
+    def postpone(self, turn: Turn, settle: Callable[[Guesses], None], reach: Expr = ZERO) -> None:
+        """Within one turn, whatever reaches furthest comes first."""
+        self.postponed.append(((turn, -int(form(reach).get((), 0))), settle))
+
+    def settle_sizes(self, up_to: Turn = Turn.LAST) -> None:
         due = sorted((item for item in self.postponed if item[0][0] <= up_to), key=lambda item: item[0])
         self.postponed = [item for item in self.postponed if item[0][0] > up_to]
         for _, settle in due:

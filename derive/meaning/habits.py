@@ -36,6 +36,7 @@ from derive.meaning.trees import (
     letters_in,
     product,
     subscript_items,
+    subscript_of,
     unwrapped,
 )
 
@@ -158,11 +159,18 @@ class Habits:
         }
         on_heads = {letter for _, node in _scripted(self.survey.heads) if node.sub for letter in letters_in(node.sub)}
         self._index_letters |= on_heads & self.survey.bounded
+        for head, body in self.survey.equations:  # beside an index, as in h_{td}, a letter that the formula uses is one
+            items = subscript_items(sub) if (sub := subscript_of(head)) else ()
+            if len(items) > 1 and any(letter_of(item) in self._index_letters for item in items):
+                used = [letter_of(item) for item in items if item in descendants(body)]
+                self._index_letters |= {letter for letter in used if letter and letter.islower()} - self.time_letters
+        self.running = self.summed | (self._index_letters & on_heads)  # letters that are no sizes, even in a limit
         self._arity: dict[Symbol, int] = {}
         for stem, uses in written.items():
             if counts := [len(items) for items in uses if all(self._runs(item, len(items)) for item in items)]:
                 self._arity[stem] = max(counts)
-        self._tags = {(stem, node.sub) for stem, node in _scripted(self.survey.declared_sizes + self.survey.limits)}
+        sizes = _scripted(self.survey.declared_sizes + self.survey.limits)
+        self._tags = {(stem, node.sub) for stem, node in sizes if not self._declared_ranks.get(stem)}
         declared = [(stem, node.sub) for stem, node in _scripted([name for name, _ in self.survey.declared])]
         for stem, sub in declared:
             if sub is not None and not self._names_a_family(sub, [s for other, s in declared if other == stem]):

@@ -16,7 +16,7 @@ from derive.meaning.comparisons import share_extent
 from derive.meaning.context import Frame, Value
 from derive.meaning.grouping import grouped, is_function
 from derive.meaning.problems import Unclear
-from derive.meaning.sizes import is_size
+from derive.meaning.sizes import Turn, is_size
 from derive.meaning.survey import bound_letters
 from derive.meaning.trees import Applied, factors_of, product, site_of
 
@@ -108,7 +108,8 @@ def _combined(cx: Frame, operator: str, left: Value, right: Value, site: Hashabl
         return quotient(cx, left, right, site)
     if operator == "mod":
         if isinstance(left.body, Add) and is_size(right.body):  # an index that wraps round runs over one period
-            cx.run.postponed += [((0, 1), partial(share_extent, index.extent, right.body)) for index in left.body.free]
+            for index in left.body.free:
+                cx.run.postpone(Turn.PERIOD, partial(share_extent, index.extent, right.body))
         return arrays.entrywise(cx, _remainder, (left, right), site, "divide")
     if operator in ("odot", "circ"):
         return arrays.hadamard(cx, left, right, site)

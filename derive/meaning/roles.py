@@ -36,9 +36,8 @@ class Roles:
         self._mentions: dict[Node, Mention | None] = {}
         self._owners: dict[tuple[Symbol, int, bool], Symbol] = {}
         self.declared_sizes = self._names(survey.declared_sizes)
-        self.sizes = self.declared_sizes | {
-            name for name in self._names(survey.limits) if name.stem not in habits.summed or name.sub
-        }
+        limits = self._names(node for node in survey.limits if (mention := self.mention(node)) and not mention.indices)
+        self.sizes = self.declared_sizes | {name for name in limits if name.stem not in habits.running or name.sub}
         self.sizes_in_order = sorted(self.sizes, key=lambda name: (name.stem, name.sub, name.sup))
         self.first_indices = sorted(survey.first_values & {0, 1} or survey.first_offsets & {0, 1})
         operators = {operator for node in survey.nodes if isinstance(node, Product) for operator in node.operators}

@@ -20,6 +20,19 @@ class Firmness(IntEnum):
     DECLARED = 3
 
 
+class Turn(IntEnum):
+    """Limits and windows say less about a size than a shape does. They are heard after it, in this order."""
+
+    COUNT = 0  # the number of terms of a sum in a definition, or any that is a plain number
+    PERIOD = 1
+    REACH = 2  # an upper limit that depends on another index
+    WINDOW = 3  # in a definition
+    COMPARISON = 4  # of two indices in a definition
+    CLAIMED_WINDOW = 5
+    CLAIMED_COUNT = 6
+    LAST = 7
+
+
 def is_size(node: Expr) -> bool:
     """Whether it can be the length of an axis: no index or array enters it, and a number is whole and positive."""
     if isinstance(node, Const):

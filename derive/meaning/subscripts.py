@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from derive.calculus.affine import form, tidy
+from derive.calculus.affine import tidy
 from derive.calculus.bounds import within
 from derive.ir.build import ZERO, add, guard, mul, sub
 from derive.ir.nodes import Const, Expr, Guard, Index, Ref
@@ -16,6 +16,7 @@ from derive.latex.syntax import Node, Symbol
 from derive.meaning.arrays import entry, shape_text
 from derive.meaning.context import Frame, Value
 from derive.meaning.problems import Clash, Unclear
+from derive.meaning.sizes import Turn
 from derive.meaning.trees import integer_of, letter_of, unwrapped
 
 _WHOLE_AXIS = {Symbol(":"), Symbol("*"), Symbol(r"\cdot")}
@@ -43,7 +44,8 @@ def position(cx: Frame, item: Node, extent: Expr, padded: bool = False) -> Expr:
     at = tidy(sub(cx.integer(item), cx.first_index(likely=int(bool(number)))))
     if at.free:
         if not padded:
-            cx.run.postponed.append(((1, -int(form(at).get((), 0))), lambda guesses: guesses.sizes.fit(at, extent)))
+            turn = Turn.WINDOW if cx.side == "definition" else Turn.CLAIMED_WINDOW
+            cx.run.postpone(turn, lambda guesses: guesses.sizes.fit(at, extent), at)
     elif isinstance(at, Const) and at.value < 0:
         raise Unclear(f"the subscript {to_latex(item)} comes before the first entry")
     elif at is not ZERO and isinstance(exists := guard("<", at, extent), Guard):

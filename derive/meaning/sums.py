@@ -34,7 +34,7 @@ from derive.meaning.context import Frame, Guesses, Running, Value
 from derive.meaning.names import Name, Step, step_of
 from derive.meaning.problems import NeedsSteps, Unclear
 from derive.meaning.sets import space_of
-from derive.meaning.sizes import Firmness
+from derive.meaning.sizes import Firmness, Turn
 from derive.meaning.survey import bound_letters
 from derive.meaning.trees import Applied, Enumeration, integer_of, items_of, letter_of, letters_in, site_of
 
@@ -124,7 +124,7 @@ def ranges_of(cx: Frame, operator: BigOperator, operand: Node) -> tuple[list[Ran
     waiting: list[str] = []  # in `i, j = 1`, the i shares the limits of the j
     separators = operator.lower.separators if isinstance(operator.lower, Listing) else ()
     such_that = next((place + 1 for place, mark in enumerate(separators) if mark in ":|"), None)
-    items = items_of(operator.lower)
+    items = _with_shared_limits(items_of(operator.lower))
     for item in items[:such_that]:
         found = range_in(item, operator.upper)
         if found is not None and found.letter not in [part.letter for part in ranges]:
@@ -145,6 +145,16 @@ def ranges_of(cx: Frame, operator: BigOperator, operand: Node) -> tuple[list[Ran
     first = None if operator.upper is None else FIRST
     ranges += [_declared_range(cx, letter) or Range(letter, first, operator.upper) for letter in waiting]
     return ranges, restrictions
+
+
+def _with_shared_limits(items: Sequence[Node]) -> Sequence[Node]:
+    """`0 ≤ r, s < K` gives both limits to each letter."""
+    match items:
+        case (Relation((low, first), ("<=" | "<" as above,)), *middle, Relation((last, high), ("<=" | "<" as below,))):
+            letters = [first, *middle, last]
+            if integer_of(low) is not None and all(map(letter_of, letters)):
+                return [Relation((low, letter, high), (above, below)) for letter in letters]
+    return items
 
 
 def range_in(item: Node, upper: Node | None = None) -> Range | None:
@@ -224,12 +234,12 @@ def _origin(cx: Frame, part: Range, index: Index, site: Hashable) -> tuple[Expr 
         count = high if low is None else tidy(add(sub(high, low), 1))
         if low is None and form(count).get((), 0) < 0:
             count, low = tidy(add(count, 1)), ZERO
-        order = (0 if cx.side == "definition" or isinstance(count, Const) else 2, -int(form(count).get((), 0)))
-        cx.run.postponed.append((order, partial(_settle_count, index, count, site)))
+        turn = Turn.COUNT if cx.side == "definition" or isinstance(count, Const) else Turn.CLAIMED_COUNT
+        cx.run.postpone(turn, partial(_settle_count, index, count, site), count)
         return low, True
     origin = ZERO if low is ZERO else cx.first_index()
     if high is not None:
-        cx.run.postponed.append(((0, 2) if high.free else (3,), partial(_settle_reach, index, sub(high, origin))))
+        cx.run.postpone(Turn.REACH if high.free else Turn.LAST, partial(_settle_reach, index, sub(high, origin)))
     return origin, False
 
 
