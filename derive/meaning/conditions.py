@@ -118,6 +118,9 @@ def _about_indices(cx: Frame, claim: Claim) -> Candidates:
     """Under a heading such as "the other units", a formula for i ≠ j stands without its condition."""
     if any(isinstance(part, Guard) and part.op in ("==", "!=") for part in subexpressions(claim.right)):
         return
+    derivatives = [part for part in parts_of(claim.left) if isinstance(part, ir.Derivative)]
+    if derivatives and not any(part.body.free and part.by.free for part in derivatives):
+        return  # only a Jacobian has a diagonal; elsewhere, i = j would forgive swapped indices
     sizes = cx.run.sizes
     for (a, one), (b, other) in combinations(cx.free.items(), 2):
         if {one, other} <= set(claim.left.free) and sizes.can_unify(one.extent, other.extent):

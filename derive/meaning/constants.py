@@ -5,7 +5,7 @@ from __future__ import annotations
 from derive.ir.build import ONE, ZERO, call, neg
 from derive.ir.nodes import Expr, Pi
 from derive.latex.printer import to_latex
-from derive.latex.syntax import Bracket, Node, Product, Scripted
+from derive.latex.syntax import Bracket, Listing, Node, Product, Scripted, Terms
 from derive.meaning import arrays, masks
 from derive.meaning.comparisons import indicator, is_comparison, kronecker
 from derive.meaning.context import Frame, Value
@@ -45,7 +45,9 @@ def constant_value(cx: Frame, node: Node, mention: Mention, key: Key) -> Value |
         cx.run.doubt(f'"{symbol.name}" is given in words')
     if is_plain(symbol, r"\delta") and len(pair := _kronecker_pair(node)) == 2:
         return kronecker(cx, *pair)
-    if symbol.name == "I" and not symbol.accents and mention.name not in cx.run.roles.variables and not cx.counts:
+    is_other = symbol.accents or mention.name in cx.run.roles.variables or cx.counts
+    is_image = len(mention.indices) > 2 or any(isinstance(item, Terms) for item in mention.indices)
+    if symbol.name == "I" and not is_image and not is_other:
         size = _stated_size(cx, node)
         if size is None and len(mention.indices) == 2:
             return kronecker(cx, *mention.indices)
@@ -67,7 +69,7 @@ def _stated_size(cx: Frame, node: Node) -> list[Expr] | None:
         return None
     parts = sub.factors if isinstance(sub, Product) and "times" in sub.operators else (sub,)
     mentions = [cx.run.roles.mention(part) for part in parts]
-    if len(parts) == 1 and mentions[0] is None and isinstance(sub, Product):
+    if len(parts) == 1 and mentions[0] is None and isinstance(sub, Product | Listing):
         return None
     pairs = zip(parts, mentions, strict=True)
     return [size_named(cx, key_of(cx, mention)) if mention else cx.size(part) for part, mention in pairs]

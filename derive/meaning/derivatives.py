@@ -98,7 +98,8 @@ def differentiated(cx: Frame, value: Value, by: Value, as_columns: bool = False)
         return Value(body, value.axes)
     if not value.axes:
         gradient = Value(body, by.axes)
-        if len(by.axes) > 2 or as_columns:
+        is_named = isinstance(cx.owner, Key) and cx.owner.name.prefix == DIFFERENTIAL  # dW has the shape of W
+        if len(by.axes) > 2 or as_columns or is_named:
             return gradient
         run.marks.add("gradient layout")
         gradients = run.reading.layout.gradients

@@ -61,7 +61,8 @@ class EquationReader:
         opening = self._opening(formula, sides[0], sides[body], scope)
         if opening != "definition":
             return Steps(opening, 0, length)
-        body += self._defines_middle(formula, sides, body, scope)
+        while self._defines_middle(formula, sides, body, scope):
+            body += 1
         return Steps(opening, body, length - self._abbreviates(formula, sides[body:], scope))
 
     # ── Names that are introduced along the way ──

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from derive.meaning.formulas import Formula
+from derive.meaning.trees import items_of, letter_of
 
 CLAUSE = 30  # characters of prose: "where", "for all", "and"
 SENTENCES = 200
@@ -58,6 +59,9 @@ def trailing(formulas: Sequence[Formula], formula: Formula) -> list[Formula]:
             break
         if len(gap.strip()) > CLAUSE or any(mark in gap for mark in (". ", ".\n", "。", "．")):
             break
+        first = following.statement.sides[0]
+        if "=" in following.statement.relations and not all(map(letter_of, items_of(first))):
+            break  # what follows another equation is meant for that one
         found.append(following)
         previous = following
     return found

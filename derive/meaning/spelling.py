@@ -6,7 +6,7 @@ Whether pieces belong together depends on how the rest of the document uses them
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from derive.latex.syntax import (
@@ -67,7 +67,7 @@ class Spelling:
         )
         adjoints = any(_introduces_adjoint(*statement.sides[:2]) for statement in equations)
         nodes = [node for statement in statements for node in descendants(statement)]
-        indexed = frozenset(name for statement in statements for name in _indexed_names(statement))
+        indexed = _indexed_names(nodes)
         longest_first = tuple(sorted(words, key=lambda word: (-len(word), word)))
         return Spelling(longest_first, differentials, adjoints, _big_letters(nodes), indexed, _called_arrays(nodes))
 
@@ -171,16 +171,35 @@ def _defined_word(head: Node) -> str:
     return word if len(word) >= (2 if called and word.isupper() else 3) else ""
 
 
-def _indexed_names(statement: Statement) -> Iterator[Node]:
-    for node in descendants(statement):
+def _bracketed(nodes: Sequence[Node], kind: str) -> dict[Symbol, list[tuple[Node, ...]]]:
+    """For each name, the items in each bracket of this kind that follows it."""
+    uses: dict[Symbol, list[tuple[Node, ...]]] = defaultdict(list)
+    for node in nodes:
         if isinstance(node, Product):
-            for name, operator, bracket in zip(node.factors, node.operators, node.factors[1:], strict=False):
-                stem = _stem(name)
-                if operator or not stem or stem.name in _NEVER_INDEXED or builtin_name(stem):
-                    continue
-                bracket = bracket.base if isinstance(bracket, Scripted) else bracket
-                if isinstance(bracket, Bracket) and bracket.kind == "[" and _looks_like_subscripts(bracket):
-                    yield stem
+            for name, operator, following in zip(node.factors, node.operators, node.factors[1:], strict=False):
+                bracket = following.base if isinstance(following, Scripted) else following
+                stem = None if operator else _stem(name)
+                if stem and not builtin_name(stem) and isinstance(bracket, Bracket) and bracket.kind == kind:
+                    uses[stem].append(items_of(bracket.body))
+    return uses
+
+
+def _is_arithmetic(item: Node) -> bool:
+    return all(isinstance(part, Terms | Product | Number) or letter_of(part) for part in descendants(item))
+
+
+def _indexed_names(nodes: Sequence[Node]) -> frozenset[Node]:
+    """Those with unmistakable subscripts, as in w[k], and those with sums of the same letters, as in x[n + k]."""
+    uses = {stem: found for stem, found in _bracketed(nodes, "[").items() if stem.name not in _NEVER_INDEXED}
+    certain = [(stem, items) for stem in uses for items in uses[stem] if _look_like_subscripts(items)]
+    letters = {letter_of(item) for _, items in certain for item in items}
+    shifted = (
+        stem
+        for stem in uses
+        for items in uses[stem]
+        if items and all(_is_arithmetic(item) and set(letters_in(item)) & letters for item in items)
+    )
+    return frozenset([*(stem for stem, _ in certain), *shifted])
 
 
 def _big_letters(nodes: Sequence[Node]) -> frozenset[Node]:
@@ -199,28 +218,20 @@ def _big_letters(nodes: Sequence[Node]) -> frozenset[Node]:
 def _called_arrays(nodes: Sequence[Node]) -> frozenset[Node]:
     """The names that are only ever followed by round brackets of index arithmetic, with a summed letter among it."""
     summed = {letter for node in nodes if isinstance(node, BigOperator) for letter in bound_letters(node)}
-    uses: dict[Symbol, list[tuple[Node, ...]]] = defaultdict(list)
-    for node in nodes:
-        if isinstance(node, Product):
-            for name, operator, bracket in zip(node.factors, node.operators, node.factors[1:], strict=False):
-                bracket = bracket.base if isinstance(bracket, Scripted) else bracket
-                if not operator and (stem := _stem(name)) and isinstance(bracket, Bracket) and bracket.kind == "(":
-                    uses[stem].append(items_of(bracket.body))
+    uses = _bracketed(nodes, "(")
     counting = (summed | set("ijklmn")) - set("xyz")
 
     def counts(item: Node) -> bool:
-        is_arithmetic = all(isinstance(part, Terms | Product | Number) or letter_of(part) for part in descendants(item))
-        return is_arithmetic and bool(set(letters_in(item)) & counting)
+        return _is_arithmetic(item) and bool(set(letters_in(item)) & counting)
 
     arrays = {stem for stem, calls in uses.items() if all(items and all(map(counts, items)) for items in calls)}
     has_sums = any(letter_of(item) in summed for stem in arrays for items in uses[stem] for item in items)
     single = {stem for stem in arrays if all(len(items) == 1 and not letter_of(items[0]) for items in uses[stem])}
-    return frozenset(stem for stem in arrays - single if has_sums and not builtin_name(stem))
+    return frozenset(arrays - single if has_sums else ())
 
 
-def _looks_like_subscripts(bracket: Bracket) -> bool:
-    """Whether the bracket holds lone letters, several items, or a letter and a number: no factor is written so."""
-    items = items_of(bracket.body)
+def _look_like_subscripts(items: tuple[Node, ...]) -> bool:
+    """Whether a bracket holds lone letters, several items, or a letter and a number: no factor is written so."""
     if any(isinstance(item, Relation | Dots) for item in items):
         return False
     match items:

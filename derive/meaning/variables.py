@@ -91,7 +91,7 @@ def _within_window(run: Pass, key: Key, step: Step, definition: Definition) -> b
     low, high = run.guesses.get("window", step.letter, (0, 0))
     if not step.letter:
         low, high = 1, MAX_STEPS
-    if step.offset < low and not definition.derived:
+    if step.letter and step.offset < low and not definition.derived:
         run.met.cuts.add(step.letter)
     return low - definition.derived <= step.offset <= high + 1
 

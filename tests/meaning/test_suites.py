@@ -1,0 +1,35 @@
+"""Small documents, each under a heading of a suite, with the verdicts that a line must get in a comment beside it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from derive.documents.read import read_document
+from derive.verify.check import check_document
+
+EXPECTATION = re.compile(r"<!-- ((?:proved|tested|wrong|unchecked| )+)(?:: (.*?))? ?-->")
+
+
+def cases():
+    for suite in sorted(Path(__file__).with_name("suites").glob("*.md")):
+        for case in re.split(r"(?m)^## ", suite.read_text(encoding="utf-8"))[1:]:
+            title, _, text = case.partition("\n")
+            yield pytest.param(text, id=f"{suite.stem}: {title}")
+
+
+@pytest.mark.parametrize("text", cases())
+def test_verdicts(text, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(text, encoding="utf-8")
+    found = {}
+    for result in check_document(read_document(page)):
+        assert result.code != "bug", result.message
+        found.setdefault(result.place.source.position(result.place.start)[0], []).append(result)
+    expected = {number: match for number, line in enumerate(text.split("\n"), 1) if (match := EXPECTATION.search(line))}
+
+    verdicts = {number: [result.verdict for result in results] for number, results in found.items()}
+    assert verdicts == {number: match[1].split() for number, match in expected.items()}
+    for number, match in expected.items():
+        last = found[number][-1]
+        assert (match[2] or "").strip() in " ".join([last.message, last.cause, last.directive, *last.conditions])
