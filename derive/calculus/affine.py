@@ -53,8 +53,10 @@ def _floor(argument: Form) -> Form:
     rest = combined(argument, whole, -1)
     if _is_fraction(rest):
         return whole
-    if as_quotient(rest)[0] == {(): -1}:  # ⌊−1/K⌋
-        return combined(whole, {(): -1})
+    dividend, divisor = as_quotient(rest)
+    if rest and atoms_of(divisor) and is_whole(dividend) and max(dividend.values()) < 0:  # ⌊−n/K⌋ = −⌊(n − 1)/K⌋ − 1
+        mirrored = product(combined({(): -1}, dividend, -1), form(power(expression_of(divisor), -1)))
+        return combined(combined(whole, {(): -1}), _floor(mirrored), -1)
     return combined(whole, _atom(call("floor", expression_of(rest))))
 
 

@@ -36,12 +36,14 @@ def comparison(op: Comparison, left: Value, right: Value, exact: bool) -> Value:
     """1 or 0. Sides that differ by rounding alone are equal if they are `exact`, made of indices, sizes and constants.
 
     Otherwise nothing can be said of them. At high precision that includes a side which is all but zero, for it may be
-    what rounding has left of a zero such as x − log exp x.
+    what rounding has left of a zero such as x − log exp x. The terms that cancelled may have been large, so only half
+    the digits are trusted.
     """
 
     def compare(first: Numbers, second: Numbers) -> Numbers:
         gap = np.asarray(first - second)
-        close = abs(gap) < noise(gap) * (abs(first) + abs(second) + int(exact or is_precise(gap)))
+        share = noise(gap).sqrt() if is_precise(gap) and not exact else noise(gap)
+        close = abs(gap) < share * (abs(first) + abs(second) + int(exact or is_precise(gap)))
         holds = convert(COMPARISONS[op](np.where(close, 0, gap), 0), is_precise(gap))
         return undefined_where(gap != gap if exact else (gap != gap) | (close & (gap != 0)), holds)
 

@@ -245,6 +245,8 @@ def reshapes():
     loss = loss_of(flat)
     yield claim(d(loss, X[m, i]), d(loss, flat[m * N + i]))
     yield claim(flat[m * N + i], X[m, i])
+    yield claim(-floor(-M / N), floor((M - 1) / N) + 1)
+    yield claim(floor(a / 2 - b / 3 + 1), floor(a / 2 - b / 3) + 1)
     yield claim(total(f, flat[f] ** 2), total((m, i), X[m, i] ** 2))
     signal, (t,) = tensor("s", 2 * N), indices("t", 2 * N)
     pooled = let("o", i, (signal[2 * i] + signal[2 * i + 1]) / 2)

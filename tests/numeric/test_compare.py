@@ -218,6 +218,11 @@ def test_a_condition_that_fails_whatever_the_inputs_are_leaves_no_point():
     assert compare(claim(c, c, given("==", constant, 2))).kind == "no point"
 
 
+def test_what_rounding_leaves_of_large_terms_is_not_taken_for_a_difference():
+    zero = mul(exp(add(c, 25)), sub(mul(exp(c), exp(neg(c))), 1))
+    assert not isinstance(compare(claim(1, guard("==", zero, 0))), Counterexample)
+
+
 def test_a_quick_comparison_filters_candidates():
     assert compare(TRUE["labels sum to one"], quick=True) == compare(TRUE["zero"], quick=True) == Agreement(1)
     assert isinstance(compare(FALSE["sign"], quick=True), Counterexample)

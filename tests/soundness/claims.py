@@ -137,6 +137,8 @@ def _restated(node):
             yield total(node.indices, substitute(node.body, {index: sub(sub(index.extent, 1), index)}))
             for limit in (guard("<", index, other) for other in node.free):
                 yield add(*(total(node.indices, mul(part, node.body)) for part in (limit, negated(limit))))
+        case Reduce(op="max"):
+            yield sub(Reduce("max", node.indices, add(node.body, 1), node.guards), 1)
         case Reduce(op="logsumexp"):
             yield call("log", total(node.indices, mul(*node.guards, call("exp", node.body))))
         case Ref() if not is_integer(node):

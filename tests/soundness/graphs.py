@@ -29,8 +29,9 @@ ENTRYWISE = (
 )
 
 
-def random_layer(seed, unknowns=True):
-    return _Builder(seed, unknowns).layer()
+def random_layer(seed, unknowns=True, reshapes=False):
+    """With `reshapes`, subscripts may also be divided, wrapped round or clamped, and two axes made one."""
+    return _Builder(seed, unknowns, reshapes).layer()
 
 
 def axes(shape):
@@ -40,7 +41,7 @@ def axes(shape):
 class _Builder:
     """Each step defines one tensor from the last, which it reads as `entry` over the indices `at`."""
 
-    def __init__(self, seed, unknowns):
+    def __init__(self, seed, unknowns, reshapes):
         self.random = random.Random(seed)
         self.name = f"random_{seed}"
         self.input_names, self.value_names = iter(INPUT_NAMES), iter(VALUE_NAMES)
@@ -49,6 +50,7 @@ class _Builder:
         self.anywhere = [self.entrywise, self.entrywise, self.combine, self.spread] + [self.unknown] * unknowns
         self.along_an_axis = [self.contract, self.contract, self.reduce, self.softmax, self.normalise, self.running]
         self.along_an_axis += [self.window, self.padded_window, self.pool, self.gather, self.matrix, self.weighted]
+        self.along_an_axis += [self.resample, self.flatten] if reshapes else []
 
     def layer(self):
         for _ in range(self.random.choice([1, 1, 1, 2, 2, 2, 2, 3, 3, 4])):
@@ -180,6 +182,31 @@ class _Builder:
         index, at = self.resized(self.extent())
         picks = self.input(index.extent, low=lift(0), high=sub(self.axis.extent, 1), integer=True)
         return at, self.read(ref(picks, index))
+
+    def resample(self):
+        """Each entry repeated, a cyclic convolution, or a shift that stops at the edge."""
+        extent, times = self.axis.extent, self.random.choice([lift(2), Size("T")])
+        index, at = self.resized(mul(times, extent))
+        m = self.along()
+        wrapped = sub(sub(self.axis, m), mul(extent, call("floor", div(sub(self.axis, m), extent))))
+        clamped = self.random.choice(
+            [call("max", sub(self.axis, 1), 0), call("min", add(self.axis, 1), sub(extent, 1))]
+        )
+        return self.random.choice(
+            [
+                (at, self.read(call("floor", div(index, times)))),
+                (self.at, total([m], mul(ref(self.input(extent), m), self.read(wrapped)))),
+                (self.at, self.read(clamped)),
+            ]
+        )
+
+    def flatten(self):
+        if len(self.at) < 2:
+            return self.resample()
+        *kept, high, low = self.at
+        flat, (m, n) = Index(high.name, mul(high.extent, low.extent)), (Index("m", high.extent), Index("n", low.extent))
+        entry = ref(self.values[-1], *kept, m, n)
+        return [*kept, flat], total([m, n], mul(guard("==", flat, add(mul(m, n.extent), n)), entry))
 
     def matrix(self):
         """The inverse or the log determinant of I + UUᵀ, which is never singular."""

@@ -19,6 +19,8 @@ PROPERTIES = {
     "oracle": properties.the_evaluator_agrees_with_the_oracle,
     "gradients": properties.derived_gradients_agree_with_the_evaluator,
     "rewrites": properties.rewrites_keep_values,
+    "passes": properties.code_generation_passes_keep_values,
+    "latex": properties.printed_layers_read_back,
     "modules": properties.generated_modules_agree_with_the_evaluator,
 }
 FAILURES = ("FAILED", "CRASHED")
@@ -43,7 +45,7 @@ def main():
     parser.add_argument(
         "names", nargs="*", metavar="PROPERTY", help=f"of {', '.join(PROPERTIES)}; default: true changed"
     )
-    parser.add_argument("--count", type=int, default=10_400, help="how many seeds")
+    parser.add_argument("--count", type=int, default=11_000, help="how many seeds")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=2, help="how many processes")
     options = parser.parse_args()

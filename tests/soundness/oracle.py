@@ -18,6 +18,7 @@ COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": ope
 FUNCTIONS = {
     **{name: getattr(math, name) for name in ir.FUNCTIONS if hasattr(math, name)},
     "abs": abs,
+    "floor": lambda u: math.floor(u + 1e-9),  # it is only taken of quotients of small integers
     "max": max,
     "min": min,
     "sign": lambda u: (u > 0) - (u < 0),

@@ -2,8 +2,10 @@
 
 import inspect
 import random
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -17,15 +19,18 @@ from derive.calculus.prove import prove
 from derive.calculus.reverse import gradients
 from derive.calculus.signs import Known
 from derive.calculus.simplify import shorten, simplify
+from derive.calculus.unfolding import unfolded
 from derive.documents.read import read_text
 from derive.ir.build import call, mul, ref, total
 from derive.ir.nodes import Call, Derivative, Tensor
 from derive.ir.validate import validate
-from derive.ir.walk import rewrite
+from derive.ir.walk import graph, rewrite, tensors_in
 from derive.numeric.compare import Agreement, Counterexample, compare
 from derive.numeric.evaluate import Point
 from derive.numeric.sampling import sample
 from derive.verify.check import check_document
+from tests.codegen.test_passes import check_passes
+from tests.show import test_round_trip
 from tests.soundness.claims import changed_claim, entry_of, true_claim
 from tests.soundness.graphs import random_layer
 from tests.soundness.oracle import UNDEFINED, random_oracle
@@ -43,7 +48,7 @@ def assert_close(got, expected, what, tolerance=1e-8):
 @lru_cache(maxsize=1)
 def _claims(seed):
     """A true claim and a changed one, which may be None."""
-    claim = true_claim(random_layer(seed), seed)
+    claim = true_claim(random_layer(seed, reshapes=True), seed)
     return claim, changed_claim(claim, seed)
 
 
@@ -100,7 +105,7 @@ def changed_pages_are_never_confirmed(seed):
 
 
 def the_evaluator_agrees_with_the_oracle(seed):
-    layer, chance = random_layer(seed, unknowns=False), random.Random(seed)
+    layer, chance = random_layer(seed, unknowns=False, reshapes=True), random.Random(seed)
     output = entry_of(layer.outputs[0], "lop")
     oracle = random_oracle([output], layer.conditions, chance)
     frame = Point(oracle.sizes)
@@ -120,7 +125,7 @@ class Backward:
     """A random layer at a random point, with the gradients of Σ upstream·output as the evaluator finds them."""
 
     def __init__(self, seed, unknowns):
-        self.layer = layer = random_layer(seed, unknowns)
+        self.layer = layer = random_layer(seed, unknowns, reshapes=True)
         self.upstream = Tensor("G", layer.outputs[0].shape)
         self.point = sample([*layer.outputs, self.upstream], layer.conditions, seed)
         output = entry_of(layer.outputs[0], "lop")
@@ -154,6 +159,17 @@ def generated_modules_agree_with_the_evaluator(seed):
     return "agree"
 
 
+def code_generation_passes_keep_values(seed):
+    check_passes(random_layer(seed, unknowns=False, reshapes=True))
+    return "kept"
+
+
+def printed_layers_read_back(seed):
+    with TemporaryDirectory() as folder:
+        test_round_trip.test_a_printed_layer_reads_back(seed, Path(folder))
+    return "kept"
+
+
 def _normal_form(node, thorough):
     """As an expression. In a normal form, log means log |·|."""
     form = expression(Normaliser(Setting(Known(), thorough=thorough), Budget(20_000)).normal(node))
@@ -162,19 +178,31 @@ def _normal_form(node, thorough):
     )
 
 
+def _unfolded(node):
+    return unfolded(node, graph(tensors_in(node)), Budget(20_000))
+
+
 def rewrites_keep_values(seed):
-    claim = true_claim(random_layer(seed), seed)
+    claim = true_claim(random_layer(seed, reshapes=True), seed)
     point = sample([claim.left, claim.right], claim.conditions, seed)
     rewrites = {
         "delta elimination": eliminate,
         "simplification": lambda node: simplify(node, claim.conditions),
         "the normal form": lambda node: _normal_form(node, thorough=False),
+        "the normal form, unfolded": lambda node: _normal_form(_unfolded(node), thorough=False),
         "the thorough normal form": lambda node: _normal_form(node, thorough=True),
     }
-    expected = point.evaluate(claim.right, claim.free)
-    try:
-        for name, rewritten in rewrites.items():
-            assert_close(point.evaluate(rewritten(claim.right), claim.free), expected, name, 1e-6)
-    except TooMuchWork:
-        return "too much work"
-    return "kept"
+    expected, remark = point.evaluate(claim.right, claim.free), "kept"
+    for name, rule in rewrites.items():
+        try:
+            rewritten = rule(claim.right)
+        except TooMuchWork:
+            return "too much work"
+        if not np.allclose(point.evaluate(rewritten, claim.free), expected, 1e-6, 1e-6, equal_nan=True):
+            # In floats a tie does not survive a new order of terms, and a normal form may hold a case of an entry
+            # outside its shape, whose value does not matter. High precision and padding tell these from a fault.
+            found = compare(replace(claim, left=claim.right, right=rewritten))
+            assert not isinstance(found, Counterexample), f"{name} has the wrong value"
+            assert "normal form" in name, f"{name} is undefined, or differs in floats"
+            remark = "differs only in floats or outside a shape"
+    return remark

@@ -14,6 +14,8 @@ QUICK = {
     "oracle": (60, "agree"),
     "gradients": (40, "agree"),
     "rewrites": (25, "kept"),
+    "passes": (10, "kept"),
+    "latex": (5, "kept"),
     "modules": (30, "agree"),
 }
 

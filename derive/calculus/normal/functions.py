@@ -58,8 +58,8 @@ def call_form(normaliser: Normaliser, node: Call) -> Polynomial:
 
 
 def _plain(normaliser: Normaliser, function: str, argument: Polynomial) -> Polynomial:
-    node = call(function, expression(argument))
-    return normaliser.atom(node) if tidy(node) is node else normaliser.normal(tidy(node))
+    node = tidy(call(function, expression(argument)))
+    return normaliser.atom(node) if isinstance(node, Call) and node.function == function else normaliser.normal(node)
 
 
 def _odd(normaliser: Normaliser, function: str, argument: Polynomial) -> Polynomial:
