@@ -5,7 +5,7 @@ Only arrays that the same function made are written over, and only once nothing 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from codegen import arrays
@@ -20,7 +20,6 @@ IN_PLACE = (
     *("exp", "log", "log1p", "expm1", "tanh", *arrays.EXTREMA),
 )
 TAKE_DESTINATION = (*IN_PLACE, "matmul", "copy", "zeros")
-LOCKED_RESULT = 500  # entries
 WORTH_KEEPING = 16_384  # entries; the allocator reuses smaller blocks by itself
 
 
@@ -79,27 +78,6 @@ def _occurrences(value: Op) -> list[Op]:
     return [value] if value.name == "variable" else [found for arg in value.args for found in _occurrences(arg)]
 
 
-def release_the_lock(program: Program, costs: Costs) -> Program:
-    """`@` holds Python's global lock when its result is small, however long it takes. `np.dot` lets threads run."""
-
-    def as_dot(value: Op) -> Op:
-        value = value.over([as_dot(arg) for arg in value.args])
-        if value.name != "matmul" or any(len(arg.shape) != 2 for arg in value.args):
-            return value
-        is_long = costs.entries(value.shape) <= LOCKED_RESULT < costs.entries(value.args[0].shape[1:])
-        return replace(value, name="dot") if is_long else value
-
-    return _rewritten(program, lambda statement: as_dot(statement.value))
-
-
-def _rewritten(program: Program, rule: Callable[[Statement], Op]) -> Program:
-    forward, backward = (
-        tuple(replace(statement, value=rule(statement)) for statement in statements)
-        for statements in (program.forward, program.backward)
-    )
-    return replace(program, forward=forward, backward=backward)
-
-
 def _may_be_large(shape: Shape, costs: Costs) -> bool:
     return costs.entries(shape) >= WORTH_KEEPING or len(sizes_in(*shape)) > 1
 
@@ -119,4 +97,8 @@ def use_workspace(program: Program, costs: Costs) -> Program:
             return into(operation, Op("buffer", (), value.shape, detail=label))
         return value.over([buffered(arg, name) for arg in value.args])
 
-    return _rewritten(program, lambda statement: buffered(statement.value, str(statement.target.detail)))
+    forward, backward = (
+        tuple(replace(each, value=buffered(each.value, str(each.target.detail))) for each in statements)
+        for statements in (program.forward, program.backward)
+    )
+    return replace(program, forward=forward, backward=backward)

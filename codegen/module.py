@@ -9,7 +9,7 @@ from typing import Literal
 
 import jinja2
 
-from codegen.buffers import release_the_lock, update_in_place, use_workspace
+from codegen.buffers import update_in_place, use_workspace
 from codegen.compiler import compile_layer
 from codegen.costs import Costs
 from codegen.names import Names, refusal
@@ -64,7 +64,7 @@ def _functions(layer: Layer, target: Target, workspace: bool) -> Functions:
     names, costs = Names(layer.inputs), Costs(layer)
     program = compile_layer(layer, names, costs)
     if target.manages_memory:
-        program = release_the_lock(update_in_place(program, costs), costs)
+        program = update_in_place(program, costs)
     if workspace:
         program = use_workspace(program, costs)
     validate(program)

@@ -26,7 +26,7 @@ REPEATABLE = ("variable", "number", "zeros", "full", "arange")
 DESCRIPTIONS = {
     "add": ("{0}_plus_{1}", "sum"),
     "subtract": ("{0}_minus_{1}", "difference"),
-    **dict.fromkeys(("multiply", "matmul", "dot"), ("{0}_{1}", "product")),
+    **dict.fromkeys(("multiply", "matmul"), ("{0}_{1}", "product")),
     **dict.fromkeys(("einsum", "vecdot", "vdot"), ("{0}_dot_{1}", "dot")),
     "divide": ("{0}_over_{1}", "ratio"),
     "square": ("{0}_squared", "square"),

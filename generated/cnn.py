@@ -35,7 +35,7 @@ def forward(X, Y, K, W, *, workspace=None):
     # X11_flat[n,i] = sum_{c,p,q} [i == 676c + 26p + q] X11[n,c,p,q]
     X11_flat = X11.reshape(N, 10816)
     # X20[n,j] = sum_i W[i,j] X11_flat[n,i]
-    X20 = np.dot(X11_flat, W)
+    X20 = X11_flat @ W
     # max_X20[n] = max_k X20[n,k]
     max_X20 = X20.max(axis=1)
     # exp_X20[n,k] = exp(X20[n,k] - max_X20[n])
@@ -110,7 +110,7 @@ def scores(X, K, W, *, workspace=None):
     # X11_flat[n,i] = sum_{c,p,q} [i == 676c + 26p + q] X11[n,c,p,q]
     X11_flat = X11.reshape(N, 10816)
     # X20[n,j] = sum_i W[i,j] X11_flat[n,i]
-    X20 = np.dot(X11_flat, W)
+    X20 = X11_flat @ W
 
     return X20
 

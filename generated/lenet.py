@@ -199,7 +199,7 @@ def backward(saved, upstream=1.0, *, workspace=None):
     # dL/dZ1[f,p,q,n] = [Z1[f,p,q,n] > 0] dA1[f,p,q,n]
     dZ1 = np.multiply(dA1, Z1 > 0, out=dA1)
     # dL/dK1[f,c,r,s] = sum_{n,p,q} dZ1[f,p,q,n] X_batch_last[c,p+r,q+s,n]
-    dK1 = np.dot(dZ1.reshape(8, 576 * N), X_batch_last_windows.reshape(25, 576 * N).T).reshape(8, 1, 5, 5)
+    dK1 = (dZ1.reshape(8, 576 * N) @ X_batch_last_windows.reshape(25, 576 * N).T).reshape(8, 1, 5, 5)
     # dL/db1[f] = sum_{n,p,q} dZ1[f,p,q,n]
     db1 = dZ1.sum(axis=(1, 2, 3))
 

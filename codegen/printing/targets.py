@@ -60,7 +60,6 @@ NUMPY = Target(
         "product": "{0}.prod(axis={axis})",
         "running_sum": "{0}.cumsum(axis={axis})",
         "einsum": 'np.einsum("{detail}", {0}, {1})',
-        "dot": "np.dot({0}, {1})",
         "vecdot": "np.vecdot({0}, {1})",
         "vdot": "np.vdot({0}, {1})",
         "inverse": "np.linalg.inv({0})",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,7 @@ from codegen.training.model import Model, Workspace
 from codegen.training.optimizers import cosine_decay
 from codegen.training.settings import Settings
 from codegen.training.state import State
-from codegen.training.step import MAX_PIECE, Descent
-from codegen.training.team import Team
+from codegen.training.step import MAX_PIECE, descent
 from derive.errors import InputError
 
 DIVERGENCE = 100  # a loss this many times the first one, or than 1 if that is more, is not coming back
@@ -37,31 +36,31 @@ class Epoch:
 
 
 def train(
-    model: Model, state: State, data: Dataset, threads: int, on_batch: Callable[[int], None] = lambda size: None
-) -> Iterator[Epoch]:
+    model: Model, state: State, data: Dataset, workers: int, on_batch: Callable[[int], None] = lambda size: None
+) -> Generator[Epoch, None, None]:
     """Run the epochs that the state has left, changing it in place. `on_batch` hears the size of each batch."""
-    # Where the examples of a batch affect each other it cannot be shared out, and BLAS gets the threads.
-    coupled, batch_size = model.dependence.coupled, min(state.settings.batch_size, len(data.train))
-    piece_size = batch_size if coupled else min(batch_size, MAX_PIECE)
+    batch_size = min(state.settings.batch_size, len(data.train))
+    piece_size = batch_size if model.dependence.coupled else min(batch_size, MAX_PIECE)
     _check_memory(model, piece_size)
     watch = _DivergenceWatch()
-    while state.epochs_left:
-        # An overflow is reported once, as divergence, rather than by a warning from every line that meets it.
-        with np.errstate(all="ignore"), Team(1, threads) if coupled else Team(threads) as team:
-            descent = Descent(model, state, team)
-            started = time.perf_counter()
-            losses, sizes = [], []
-            for batch, rate in batches(data.train, state.settings, state.epochs_done):
-                losses.append(watch.checked(descent.step(batch, rate)))
-                sizes.append(len(batch))
-                on_batch(len(batch))
-            seconds = time.perf_counter() - started
-            watch.check_weights(state)
-            predictions = _predict(model, state, data.test, piece_size)
-        state.epochs_done += 1
-        accuracy = float(np.mean(predictions == data.test.labels))
-        mean_loss = float(np.average(losses, weights=sizes))
-        yield Epoch(state.epochs_done, seconds, mean_loss, accuracy, np.array(losses), predictions)
+    with descent(model, state, batch_size, workers) as steps:
+        while state.epochs_left:
+            # An overflow is reported once, as divergence, rather than by a warning from every line that meets it.
+            with np.errstate(all="ignore"):
+                started = time.perf_counter()
+                losses, sizes = [], []
+                for batch, rate in batches(data.train, state.settings, state.epochs_done):
+                    losses.append(watch.checked(steps.step(batch, rate)))
+                    sizes.append(len(batch))
+                    on_batch(len(batch))
+                steps.settle()
+                seconds = time.perf_counter() - started
+                watch.check_weights(state)
+                predictions = _predict(model, state, data.test, piece_size)
+            state.epochs_done += 1
+            accuracy = float(np.mean(predictions == data.test.labels))
+            mean_loss = float(np.average(losses, weights=sizes))
+            yield Epoch(state.epochs_done, seconds, mean_loss, accuracy, np.array(losses), predictions)
 
 
 class _DivergenceWatch:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 import math
+from functools import cached_property
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from codegen.training.batch import dependence_of_loss
 from codegen.training.inputs import Arrays, argument_name, check_network, fixed_extents, label_table, parameter_count
 from codegen.training.mnist import Digits
+from codegen.training.module import load_module
 from codegen.training.optimizers import Floats
 from derive.ir.statements import Network
 from derive.ir.walk import graph
@@ -20,22 +22,31 @@ Workspace = dict[str, Any]  # where the module keeps its arrays; a call overwrit
 
 
 class Model:
-    def __init__(self, network: Network, module: ModuleType) -> None:
+    def __init__(self, network: Network, source: str, file: Path) -> None:
         check_network(network)
         self.network = network
         self.name = network.layer.name
-        self.file = module.__file__
+        self.file = file
         self.shapes = {argument_name(network, tensor): fixed_extents(tensor) for tensor in network.layer.wrt}
         self.size = parameter_count(network)
         self.dependence = dependence_of_loss(network)
         values = [tensor for tensor in graph(network.layer.outputs) if network.images.shape[0] in tensor.shape]
         self.entries_an_example = sum(math.prod(fixed_extents(tensor)) for tensor in values)
-        self._module = module
+        self._source = source
         self._image_name = argument_name(network, network.images)
         self._label_name = argument_name(network, network.labels)
         self._image_shape = (-1, *fixed_extents(network.images))
         self._label_table = label_table(network.labels)
-        self._score_weights = [name for name in inspect.signature(module.scores).parameters if name in self.shapes]
+        scoring = graph([network.scores])
+        self._score_weights = [argument_name(network, tensor) for tensor in network.layer.wrt if tensor in scoring]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process runs the source again, and has no use for the equations."""
+        return {name: value for name, value in vars(self).items() if name not in ("network", "_module")}
+
+    @cached_property
+    def _module(self) -> ModuleType:
+        return load_module(self._source, self.file)
 
     def gradients(self, weights: Arrays, digits: Digits, share: float, workspace: Workspace) -> tuple[float, Arrays]:
         """`share` times the loss for one example, and its gradients, whether the equations take a mean or a sum."""

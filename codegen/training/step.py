@@ -1,111 +1,147 @@
-"""One step of descent, shared among threads: each takes a part of the batch, and then a part of the weights.
+"""One step of descent, shared among workers: each takes a part of the batch, and then a part of the weights.
 
-Parts are fixed by the sizes and added in a fixed order, so a given number of threads always gives the same bits.
+Parts are fixed by the sizes and added in a fixed order, so a given number of workers always gives the same bits.
 """
 
 from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from codegen.training.inputs import Arrays
-from codegen.training.mnist import Digits
+from codegen.training.mnist import SIDE, Digits
 from codegen.training.model import Model, Workspace
 from codegen.training.optimizers import OPTIMIZERS, Floats
 from codegen.training.state import State
-from codegen.training.team import Team
+from codegen.training.team import Member, Shared, team
 
 MAX_PIECE = 128  # examples in one call of the module, so that a large batch needs no more memory than a small one
-MAX_BLOCK = 1 << 17  # entries of a parameter in one update: its passes over them then stay in the cache
-MIN_SHARED_BLOCK = 1 << 13
-MAX_THREADS = 4  # by default; the Python between the array operations runs on one core, however many there are
-MIN_THREAD_EXAMPLES = 16
-
-
-@dataclass(frozen=True)
-class Block:
-    """A stretch of one flattened parameter, with views of the state there."""
-
-    name: str
-    span: slice
-    weights: Floats
-    moments: tuple[Floats, ...]
+MAX_BLOCK = 1 << 16  # weights in one update: its passes over them then stay in the cache
+MAX_WORKERS = 4  # by default; each adds a whole gradient to be summed
+MIN_WORKER_EXAMPLES = 16
+ORDER = np.dtype([("examples", np.int64), ("rate", np.float64), ("step", np.int64)])
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def default_threads(batch_size: int) -> int:
-    return max(1, min(available_cores(), MAX_THREADS, batch_size // MIN_THREAD_EXAMPLES))
+def default_workers(batch_size: int) -> int:
+    return max(1, min(available_cores(), MAX_WORKERS, batch_size // MIN_WORKER_EXAMPLES))
+
+
+class _Table:
+    """What the workers share. The parameters lie end to end in one row, and so do their gradients and moments."""
+
+    def __init__(self, model: Model, optimizer: str, batch_size: int, workers: int) -> None:
+        self.optimizer = OPTIMIZERS[optimizer]
+        self.order = Shared(ORDER)
+        self.images, self.labels = Shared(np.uint8, batch_size, SIDE, SIDE), Shared(np.uint8, batch_size)
+        self.weights = Shared(np.float32, model.size)
+        self.moments = Shared(np.float32, len(self.optimizer.moments), model.size)
+        self.gradients = Shared(np.float32, workers, model.size)
+        self.losses = Shared(np.float64, workers)
+
+
+class _Worker:
+    def __init__(self, model: Model, table: _Table, member: Member) -> None:
+        self.order, self.losses = table.order.array(), table.losses.array()
+        self.batch = Digits(table.images.array(), table.labels.array())
+        self._model, self._member, self._update = model, member, table.optimizer.update
+        weights, moments, gradients = table.weights.array(), table.moments.array(), table.gradients.array()
+        self._weights, self._gradients = _by_name(model, weights), _by_name(model, gradients[member.number])
+        self._workspace: Workspace = {}
+        blocks = _cut(model.size, member.team_size * math.ceil(model.size / (member.team_size * MAX_BLOCK)))
+        own_first = [*gradients[member.number :], *gradients[: member.number]]  # its own is in its cache
+        self._blocks = [
+            (weights[block], list(moments[:, block]), [gradient[block] for gradient in own_first])
+            for block in blocks[member.number :: member.team_size]
+        ]
+
+    def step(self) -> None:
+        """Carry out the order on the table. One with no examples only waits for the last step to be finished."""
+        self._member.meet()
+        examples, rate, step = self.order.item()
+        if examples:
+            part = _cut(examples, self._member.team_size)[self._member.number]
+            self.losses[self._member.number] = self._differentiate(self.batch[part], examples)
+        self._member.meet()
+        for weights, moments, (gradient, *others) in self._blocks if examples else ():
+            for other in others:
+                gradient += other
+            self._update(weights, gradient, moments, rate, step)
+
+    def _differentiate(self, digits: Digits, batch_size: int) -> float:
+        """What these digits add to the loss of their batch. What they add to its gradient goes on the table."""
+        if not len(digits):
+            for total in self._gradients.values():
+                total.fill(0)
+            return 0.0
+        total_loss = 0.0
+        for rows in _cut(len(digits), 1 if self._model.dependence.coupled else math.ceil(len(digits) / MAX_PIECE)):
+            piece = digits[rows]
+            loss, gradients = self._model.gradients(self._weights, piece, len(piece) / batch_size, self._workspace)
+            total_loss += loss
+            for name, total in self._gradients.items():
+                total[...] = total + gradients[name] if rows.start else gradients[name]
+        return total_loss
 
 
 class Descent:
-    def __init__(self, model: Model, state: State, team: Team) -> None:
-        self._model = model
-        self._state = state
-        self._team = team
-        self._update = OPTIMIZERS[state.settings.optimizer].update
-        self._blocks = _deal(_blocks(state, team.size), team.size)
-        self._workspaces: list[Workspace] = [{} for _ in range(team.size)]
-        self._scratch = np.empty((team.size, MAX_BLOCK), np.float32)
+    """The worker that gives the orders. The state may be read only after `settle`."""
+
+    def __init__(self, state: State, worker: _Worker) -> None:
+        self._state, self._worker = state, worker
 
     def step(self, batch: Digits, rate: float) -> float:
         """Move the weights, and return the loss that they had for one example of the batch."""
-        parts = _cut(len(batch), self._team.size)
-
-        def differentiate(member: int) -> tuple[float, Arrays]:
-            loss, gradients = self._gradients(batch[parts[member]], len(batch), self._workspaces[member])
-            return loss, {name: gradient.reshape(-1) for name, gradient in gradients.items()}
-
-        losses, gradients = zip(*self._team.run(differentiate, len(parts)), strict=True)
+        worker = self._worker
         self._state.steps_done += 1
-        self._team.run(lambda member: self._apply(member, gradients, rate), self._team.size)
-        return float(sum(losses))
+        worker.batch.images[: len(batch)], worker.batch.labels[: len(batch)] = batch.images, batch.labels
+        worker.order[...] = len(batch), rate, self._state.steps_done
+        worker.step()
+        return sum(worker.losses.tolist())
 
-    def _gradients(self, digits: Digits, batch_size: int, workspace: Workspace) -> tuple[float, Arrays]:
-        """What these digits add to the loss of their batch, and to its gradients."""
-        model, weights = self._model, self._state.weights
-        if model.dependence.coupled or len(digits) <= MAX_PIECE:
-            return model.gradients(weights, digits, len(digits) / batch_size, workspace)
-        total_loss, totals = 0.0, {name: np.zeros_like(array) for name, array in weights.items()}
-        for rows in _cut(len(digits), math.ceil(len(digits) / MAX_PIECE)):
-            loss, gradients = self._gradients(digits[rows], batch_size, workspace)
-            total_loss += loss
-            for name, total in totals.items():
-                total += gradients[name]
-        return total_loss, totals
+    def settle(self) -> None:
+        self._worker.order[...] = 0
+        self._worker.step()
 
-    def _apply(self, member: int, gradients: Sequence[Arrays], rate: float) -> None:
-        for block in self._blocks[member]:
-            # The update spoils its gradient, and two parameters may have been given one array.
-            total = self._scratch[member, : len(block.weights)]
-            first, *others = (part[block.name][block.span] for part in gradients)
-            np.add(first, others[0] if others else 0, out=total)
-            for other in others[1:]:
-                total += other
-            self._update(block.weights, total, block.moments, rate, self._state.steps_done)
+
+@contextmanager
+def descent(model: Model, state: State, batch_size: int, workers: int) -> Iterator[Descent]:
+    """The state's arrays move to shared memory. A batch that cannot be cut is left to BLAS's threads."""
+    processes, threads = (1, workers) if model.dependence.coupled else (workers, 1)
+    table = _Table(model, state.settings.optimizer, batch_size, processes)
+    rows = (table.weights.array(), *table.moments.array())
+    for arrays, row in zip((state.weights, *state.moments.values()), rows, strict=True):
+        row[:] = np.concatenate([arrays[name].ravel() for name in model.shapes])
+        arrays.update(_by_name(model, row))
+    with team(processes, partial(_follow_orders, model, table)) as member, threadpool_limits(threads, "blas"):
+        leader = Descent(state, _Worker(model, table, member))
+        leader.settle()
+        yield leader
+
+
+def _follow_orders(model: Model, table: _Table, member: Member) -> None:
+    worker = _Worker(model, table, member)
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        while True:
+            worker.step()
+
+
+def _by_name(model: Model, row: Floats) -> Arrays:
+    ends = np.cumsum([math.prod(shape) for shape in model.shapes.values()])
+    parts = np.split(row, ends[:-1])
+    return {name: part.reshape(shape) for (name, shape), part in zip(model.shapes.items(), parts, strict=True)}
 
 
 def _cut(length: int, count: int) -> list[slice]:
-    """Nearly equal stretches, none of them empty."""
-    count = min(count, length)
+    """Nearly equal stretches."""
     return [slice(*ends) for ends in pairwise(length * k // count for k in range(count + 1))]
-
-
-def _blocks(state: State, members: int) -> Iterator[Block]:
-    for name, weights in state.weights.items():
-        shares = members if weights.size >= members * MIN_SHARED_BLOCK else 1
-        for span in _cut(weights.size, shares * math.ceil(weights.size / (shares * MAX_BLOCK))):
-            moments = tuple(moment[name].reshape(-1)[span] for moment in state.moments.values())
-            yield Block(name, span, weights.reshape(-1)[span], moments)
-
-
-def _deal(blocks: Iterator[Block], members: int) -> list[list[Block]]:
-    ordered = sorted(blocks, key=lambda block: -block.weights.size)
-    return [ordered[member::members] for member in range(members)]

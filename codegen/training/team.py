@@ -1,65 +1,99 @@
-"""Threads that each take one share of a job. NumPy releases the interpreter's lock inside its loops."""
+"""Processes that work on shared arrays, and meet between the stages of their work.
+
+A step of training lasts about a millisecond and calls NumPy a hundred times. Threads would spend a fifth of it
+waiting for the interpreter's lock, and BLAS's own threads stall whenever another program takes one of their cores.
+"""
 
 from __future__ import annotations
 
-import contextvars
-import threading
-from collections.abc import Callable
-from queue import SimpleQueue
-from typing import Any, Self, TypeVar
+import math
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
+from multiprocessing.synchronize import Semaphore
+from typing import Any
 
-from threadpoolctl import threadpool_limits
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
-Result = TypeVar("Result")
+PROCESSES = multiprocessing.get_context("spawn")
+SPINS = 4000  # tries before sleeping, about a third of a millisecond: to be woken costs more than most waits
+PATIENCE = 0.2  # seconds between looks at whether the others still run
 
 
-class Team:
-    """The calling thread and `size` − 1 helpers, for the length of a `with` block.
+class Shared:
+    """Memory that is still the same memory when it is given to a helper."""
 
-    A step of training lasts about a millisecond and hands out two jobs, so the futures of a thread pool would be a
-    visible part of it. Meanwhile BLAS keeps to `blas_threads`, or its threads and these would fight for the cores.
-    """
+    def __init__(self, dtype: DTypeLike, *shape: int) -> None:
+        self._dtype, self._shape = dtype, shape
+        self._memory = PROCESSES.RawArray("B", np.dtype(dtype).itemsize * math.prod(shape))
 
-    def __init__(self, size: int, blas_threads: int = 1) -> None:
-        self.size = size
-        self._blas_threads = blas_threads
-        self._helpers = [_Helper(member) for member in range(1, size)]
+    def array(self) -> NDArray[Any]:
+        return np.frombuffer(self._memory, self._dtype).reshape(self._shape)
 
-    def __enter__(self) -> Self:
-        self._limits = threadpool_limits(self._blas_threads, "blas")
-        for helper in self._helpers:
-            helper.start()
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        for helper in self._helpers:
-            helper.jobs.put(None)
-            helper.join()
-        self._limits.restore_original_limits()
+class MemberLost(Exception):
+    """A process of the team ended while another waited for it."""
 
-    def run(self, job: Callable[[int], Result], members: int) -> list[Result]:
-        """`job(0)`, …, `job(members − 1)` at once, with the results in that order."""
-        helpers = self._helpers[: members - 1]
+
+@dataclass(frozen=True)
+class Member:
+    number: int  # 0 is the process that made the team
+    arrivals: Sequence[Semaphore]  # for each member, a count of the others that have come to meet it
+    watched: Sequence[BaseProcess]
+
+    @property
+    def team_size(self) -> int:
+        return len(self.arrivals)
+
+    def meet(self) -> None:
+        """Wait until every member has come this far. What they wrote before can then be read."""
+        others = [arrivals for number, arrivals in enumerate(self.arrivals) if number != self.number]
+        for arrivals in others:
+            arrivals.release()
+        for _ in others:
+            self._wait(self.arrivals[self.number])
+
+    def _wait(self, arrivals: Semaphore) -> None:
+        if any(arrivals.acquire(False) for _ in range(SPINS)):
+            return
+        while not arrivals.acquire(timeout=PATIENCE):
+            if not all(process.is_alive() for process in self.watched):
+                raise MemberLost("a worker process has ended")
+
+
+@contextmanager
+def team(size: int, job: Callable[[Member], None]) -> Iterator[Member]:
+    """The caller is member 0. Each of the others runs the job, which must pickle, until the block ends."""
+    os.environ["PYTHONSAFEPATH"] = "1"  # a new interpreter would import files from the current folder
+    arrivals = [PROCESSES.Semaphore(0) for _ in range(size)]
+    helpers: list[BaseProcess] = []
+    try:
+        for number in range(1, size):
+            helpers.append(_started(PROCESSES.Process(target=_help, args=(job, number, arrivals), daemon=True)))
+        yield Member(0, arrivals, helpers)
+    finally:
         for helper in helpers:
-            helper.jobs.put(job)
-        results = [job(0), *(helper.results.get() for helper in helpers)]
-        for result in results:
-            if isinstance(result, Exception):
-                raise result
-        return results
+            helper.kill()
+            helper.join()
 
 
-class _Helper(threading.Thread):
-    def __init__(self, member: int) -> None:
-        super().__init__(daemon=True)
-        self.member = member
-        self.jobs: SimpleQueue[Callable[[int], Any] | None] = SimpleQueue()
-        self.results: SimpleQueue[Any] = SimpleQueue()
-        self._caller = contextvars.copy_context()  # NumPy keeps its `errstate` there
+def _started(helper: BaseProcess) -> BaseProcess:
+    """Ctrl-C reaches every process of the terminal. A helper is born ignoring it, and is ended by its maker."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        helper.start()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    return helper
 
-    def run(self) -> None:
-        while job := self.jobs.get():
-            try:
-                self.results.put(self._caller.run(job, self.member))
-            except Exception as error:
-                self.results.put(error)
+
+def _help(job: Callable[[Member], None], number: int, arrivals: Sequence[Semaphore]) -> None:
+    maker = multiprocessing.parent_process()
+    assert maker
+    with suppress(MemberLost):
+        job(Member(number, arrivals, [maker]))

@@ -7,6 +7,7 @@ import math
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 MAX_COUNT = 10**9  # of epochs and of examples in a batch
 MAX_SEED = 2**63 - 1
-MAX_THREADS = 64
+MAX_WORKERS = 64
 
 
 class OptimizerName(StrEnum):
@@ -52,7 +53,9 @@ def train(
     optimizer: Annotated[OptimizerName | None, typer.Option(help="Default: the one that suits the model.")] = None,
     lr: Annotated[float | None, _option("X", "The first learning rate; it decays to zero.")] = None,
     seed: Annotated[int | None, _option("N", "For weights and shuffling. Default: 0.", min=0, max=MAX_SEED)] = None,
-    threads: Annotated[int | None, _option("N", "Default: one a core, up to 4.", min=1, max=MAX_THREADS)] = None,
+    workers: Annotated[
+        int | None, _option("N", "Processes. Default: one a core, up to 4.", min=1, max=MAX_WORKERS)
+    ] = None,
     resume: Annotated[Path | None, _option("FILE", "Go on from a file of --save, with its settings.")] = None,
     save: Annotated[Path | None, _option("FILE", "Write the weights, as .npz, after each epoch.")] = None,
     metrics: Annotated[Path | None, _option("FILE", "Write each epoch's time, loss and accuracy as JSON.")] = None,
@@ -60,7 +63,8 @@ def train(
 ) -> None:
     """Train a classifier of MNIST digits with its generated module."""
     from codegen.training.loop import Diverged
-    from codegen.training.step import default_threads
+    from codegen.training.step import default_workers
+    from codegen.training.team import MemberLost
 
     if lr is not None and not 0 < lr < math.inf:
         raise InputError(f"--lr must be a positive number, not {lr}")
@@ -73,12 +77,12 @@ def train(
     rule = optimizer and optimizer.value
     state = _state(compiled, resume, optimizer=rule, rate=lr, epochs=epochs, batch_size=batch_size, seed=seed)
     dataset = _dataset(data, download)
-    threads = threads or default_threads(state.settings.batch_size)
-    print(_summary(compiled, state, dataset, threads), flush=True)
+    workers = workers or default_workers(state.settings.batch_size)
+    print(_summary(compiled, state, dataset, workers), flush=True)
 
     history = []
     try:
-        for epoch in _epochs(compiled, state, dataset, threads):
+        for epoch in _epochs(compiled, state, dataset, workers):
             history.append(epoch)
             outputs.record(state, history)
             print(
@@ -90,6 +94,8 @@ def train(
         advice = f"try a smaller --lr than {state.settings.rate:g}"
         tell("error", f"training diverged in epoch {state.epochs_done + 1}: {error}; {advice}")
         raise typer.Exit(1) from None
+    except MemberLost as error:
+        raise InputError(f"{error}; if memory ran out, try a smaller --batch-size or --workers 1") from None
     outputs.draw(state, history, dataset)
 
 
@@ -171,7 +177,7 @@ def _compile(network: Network) -> Model:
     from codegen.module import render_network
     from codegen.output import is_current
     from codegen.training.model import Model
-    from codegen.training.module import cached_path, load_module
+    from codegen.training.module import cached_path
 
     source, folder = render_network(network), load_config().out
     path = folder and folder / f"{network.layer.name}.py"
@@ -181,7 +187,7 @@ def _compile(network: Network) -> Model:
         path = cached_path(network.layer.name, source, _cache())
         if not is_current(path, source):
             write_atomically(path, source)
-    return Model(network, load_module(source, path))
+    return Model(network, source, path)
 
 
 def _state(model: Model, saved: Path | None, **flags: Any) -> State:
@@ -214,14 +220,14 @@ def _dataset(folder: Path | None, fetch: bool) -> Dataset:
     return read_sample()
 
 
-def _summary(model: Model, state: State, dataset: Dataset, threads: int) -> str:
+def _summary(model: Model, state: State, dataset: Dataset, workers: int) -> str:
     return (
         f"{printable(model.name)}: {model.size:,} parameters, from {printable(str(model.file))}\n"
-        f"{len(dataset.train):,} training and {len(dataset.test):,} test digits; {state.settings}, threads {threads}"
+        f"{len(dataset.train):,} training and {len(dataset.test):,} test digits; {state.settings}, workers {workers}"
     )
 
 
-def _epochs(model: Model, state: State, dataset: Dataset, threads: int) -> Iterator[Epoch]:
+def _epochs(model: Model, state: State, dataset: Dataset, workers: int) -> Iterator[Epoch]:
     """The epochs of the run, with a progress bar during each if standard error is a terminal."""
     from rich.console import Console
     from rich.progress import Progress
@@ -231,10 +237,10 @@ def _epochs(model: Model, state: State, dataset: Dataset, threads: int) -> Itera
     console = Console(stderr=True)
     bar = Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
     task = bar.add_task("")
-    epochs = loop.train(model, state, dataset, threads, lambda examples: bar.advance(task, examples))
-    while state.epochs_left:
-        description = f"epoch {state.epochs_done + 1}/{state.settings.epochs}"
-        bar.reset(task, total=len(dataset.train), description=description)
-        with bar:
-            epoch = next(epochs)
-        yield epoch
+    with closing(loop.train(model, state, dataset, workers, lambda examples: bar.advance(task, examples))) as epochs:
+        while state.epochs_left:
+            description = f"epoch {state.epochs_done + 1}/{state.settings.epochs}"
+            bar.reset(task, total=len(dataset.train), description=description)
+            with bar:
+                epoch = next(epochs)
+            yield epoch

@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 
 from codegen.module import render_network
 from codegen.training.model import Model
-from codegen.training.module import load_module
 from derive.verify.pages import load_network
 
 AFFINE = r"Z_{nk} = b_k + \sum_i X_{ni} W_{ik}"
@@ -48,4 +47,4 @@ def network(*arguments, **keywords):
 
 @cache
 def model(of):
-    return Model(of, load_module(render_network(of), Path("small.py")))
+    return Model(of, render_network(of), Path("small.py"))

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -136,18 +137,19 @@ def test_a_missing_extra_is_one_line(train, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME keeps the child out of the user's cache")
 def test_ctrl_c_leaves_whole_files_and_no_traceback(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    command = [sys.executable, "-m", "derive", "train", "mlp", "--epochs=300", "--threads=2", "--save=out/run.npz"]
+    command = [sys.executable, "-m", "derive", "train", "mlp", "--epochs=300", "--workers=2", "--save=out/run.npz"]
     with subprocess.Popen(
         command,
         cwd=tmp_path,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        process_group=0,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
     ) as process:
         next(line for line in process.stdout if line.startswith("epoch"))
-        process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.stdout.read()
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        assert all(line.startswith("epoch") for line in process.stdout if line.strip())
     assert process.returncode == 130
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["run.npz"]
     assert np.load(tmp_path / "out/run.npz")["epochs_done"] >= 1

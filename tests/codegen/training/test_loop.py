@@ -14,22 +14,22 @@ SAMPLE = read_sample()
 TWO_OFFSETS = (r"c \in \mathbb{R}^{10}", AFFINE + " + c_k")
 
 
-def run(of, settings, examples=256, threads=1):
+def run(of, settings, examples=256, workers=1):
     state = states.start(model(of), settings)
-    epochs = list(train(model(of), state, Dataset(SAMPLE.train[:examples], SAMPLE.test[:200]), threads))
+    epochs = list(train(model(of), state, Dataset(SAMPLE.train[:examples], SAMPLE.test[:200]), workers))
     return state, epochs
 
 
-@pytest.mark.parametrize(("examples", "threads"), [(301, 1), (301, 2), (35, 3), (2, 3)])
+@pytest.mark.parametrize(("examples", "workers"), [(301, 1), (301, 2), (35, 3), (2, 3)])
 @pytest.mark.parametrize(
     ("scores", "loss"),
     [((AFFINE,), MEAN + PENALTY), ((AFFINE,), SUM), ((AFFINE,), SUM + PENALTY), (BATCH_NORM, SUM), (TWO_OFFSETS, MEAN)],
 )
-def test_a_step_follows_the_gradient_of_the_whole_batch_however_it_is_cut(scores, loss, examples, threads):
+def test_a_step_follows_the_gradient_of_the_whole_batch_however_it_is_cut(scores, loss, examples, workers):
     of, settings = network(scores, loss), Settings("sgd", 0.5, epochs=1, batch_size=examples)
     before = states.start(model(of), settings).weights
     whole_loss, gradients = model(of).gradients(before, SAMPLE.train[:examples], 1.0, {})
-    state, (epoch,) = run(of, settings, examples, threads)
+    state, (epoch,) = run(of, settings, examples, workers)
     assert epoch.loss == pytest.approx(whole_loss, rel=1e-5)
     for name, weights in state.weights.items():
         np.testing.assert_allclose(weights, before[name] - 0.5 * gradients[name], atol=2e-5)
@@ -61,16 +61,16 @@ def test_every_model_learns_with_every_optimizer_at_its_default_rate(name, optim
     assert last.test_accuracy > 0.6
 
 
-def test_a_seed_and_a_number_of_threads_fix_every_bit():
+def test_a_seed_and_a_number_of_workers_fix_every_bit():
     first, again, other = (
-        run(MODELS["mlp"], Settings("adam", 0.004, epochs=1, seed=seed), threads=2)[0].weights for seed in (1, 1, 2)
+        run(MODELS["mlp"], Settings("adam", 0.004, epochs=1, seed=seed), workers=2)[0].weights for seed in (1, 1, 2)
     )
     assert all(np.array_equal(first[name], again[name]) for name in first)
     assert not np.array_equal(first["W1"], other["W1"])
 
 
-def test_threads_share_out_the_update_of_a_large_parameter():
-    alone, shared = (run(MODELS["mlp"], Settings("momentum", 0.1, epochs=1), threads=n)[0].weights for n in (1, 3))
+def test_workers_share_out_the_update_of_a_large_parameter():
+    alone, shared = (run(MODELS["mlp"], Settings("momentum", 0.1, epochs=1), workers=n)[0].weights for n in (1, 3))
     for name in alone:
         np.testing.assert_allclose(shared[name], alone[name], atol=1e-5)
 
@@ -88,7 +88,7 @@ def test_each_epoch_sees_every_digit_once_in_a_new_order():
 @pytest.mark.parametrize(("name", "rate", "examples"), [("linear", 5, 640), ("cnn", 1e3, 640), ("mlp", 1e300, 64)])
 def test_a_diverging_run_stops_without_warnings(name, rate, examples):
     with pytest.raises(Diverged):
-        run(MODELS[name], Settings("sgd", rate, epochs=1), examples, threads=2)
+        run(MODELS[name], Settings("sgd", rate, epochs=1), examples, workers=2)
 
 
 def test_a_network_too_large_for_memory_is_refused():

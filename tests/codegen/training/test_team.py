@@ -1,30 +1,34 @@
-import threading
+import multiprocessing
+from functools import partial
 
 import numpy as np
 import pytest
 
-from codegen.training.team import Team
+from codegen.training.team import MemberLost, Shared, team
+from tests.codegen.training.jobs import count_together, leave
 
 
-def test_members_work_at_the_same_time_and_answer_in_order():
-    meeting = threading.Barrier(3, timeout=10)
-
-    def job(member):
-        meeting.wait()
-        return member
-
-    with Team(4) as team:
-        assert team.run(job, 3) == [0, 1, 2]
+def test_no_member_passes_a_meeting_before_all_have_come():
+    counts = Shared(np.int64, 3)
+    with team(3, partial(count_together, counts)) as member:
+        assert count_together(counts, member) == [3 * round for round in range(1, 51)]
 
 
-@pytest.mark.parametrize("failing", [0, 1])
-def test_a_failure_reaches_the_caller_and_leaves_no_thread(failing):
-    before = threading.active_count()
-    with pytest.raises(ZeroDivisionError), Team(2) as team:
-        team.run(lambda member: 1 / (member - failing), 2)
-    assert threading.active_count() == before
+def test_a_helper_that_ends_is_noticed():
+    with pytest.raises(MemberLost), team(2, leave) as member:
+        member.meet()
 
 
-def test_helpers_treat_overflow_as_the_caller_does():
-    with np.errstate(over="ignore"), Team(2) as team:
-        assert team.run(lambda member: np.geterr()["over"], 2) == ["ignore", "ignore"]
+def test_a_failure_leaves_no_process():
+    with pytest.raises(KeyError), team(2, partial(count_together, Shared(np.int64, 2))):
+        raise KeyError
+    assert not multiprocessing.active_children()
+
+
+def test_helpers_import_nothing_from_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
+    (tmp_path / "multiprocessing.py").write_text("raise SystemExit")
+    counts = Shared(np.int64, 2)
+    with team(2, partial(count_together, counts)) as member:
+        assert count_together(counts, member)[-1] == 100
