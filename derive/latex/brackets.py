@@ -104,7 +104,7 @@ def _match_bars(atoms: Sequence[Atom]) -> list[Atom]:
             continue
         if atom.kind != "bar":
             matched.append(atom)
-            if atom.kind == "relation":
+            if atom.kind in ("relation", "cell"):
                 openings.clear()
             if atom.kind not in LAYOUT:
                 after_operand = atom.kind in OPERAND_ENDS or atom.matches("operator", "cdot")

@@ -284,7 +284,7 @@ class _Reader:
         if atoms and (atoms[0].kind in ("big", "word") or atoms[0].font == "bb"):
             atoms += self.made(token, "_" if token.text == r"\underset" else "^", "", remark)
         elif len(atoms) == 1 and atoms[0].matches("relation", "="):
-            return self.made(token, "relation", _remarked_equality(remark))
+            return self.made(token, "relation", _remarked_equality(remark), remark)
         elif len(atoms) == len(remark) == 1 and atoms[0].kind == "letter" and remark[0].kind not in _REMARKS:
             return self.made(token, "error", f"the accent that `{token.text}` makes is not understood")
         return self.contents(token, atoms, style)

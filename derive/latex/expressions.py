@@ -222,11 +222,14 @@ class _Parser:
         return derivative or Quotient(self.inner(above), self.inner(below), **where)
 
     def bracket(self, atom: Atom, where: Extent) -> Node:
-        contents = visible(grids.spaced_entries(atom.parts[0]) if atom.text == "[" else atom.parts[0])
+        may_be_vector = atom.text in ("(", "[")
+        if may_be_vector and grids.is_column(atom.parts[0]):
+            return grids.read_grid(atom._replace(text="matrix"), self.inner)
+        contents = visible(grids.spaced_entries(atom.parts[0]) if may_be_vector else atom.parts[0])
         body = self.inner(contents, self.in_script) if contents else None
         if atom.text == "group" and body and not isinstance(body, Terms | Product | Listing | Relation):
             return replace(body, **where)
-        if atom.text in ("(", "[") and body and len(contents) == 1 and contents[0].matches("grid", "array", "matrix"):
+        if may_be_vector and body and len(contents) == 1 and contents[0].matches("grid", "array", "matrix"):
             return replace(body, **where)
         if atom.text == "|" and isinstance(body, Bracket) and body.kind == "|":
             return Bracket("||", body.body, **where)

@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 
 from derive.latex import vocabulary
-from derive.latex.atoms import INFIXES, LAYOUT, OPERAND_ENDS, OPERANDS, Atom, extent, has_relation, split, visible
-from derive.latex.syntax import Bracket, Cases, Dots, Matrix, Node
+from derive.latex.atoms import (
+    INFIXES,
+    LAYOUT,
+    OPERAND_ENDS,
+    OPERANDS,
+    Atom,
+    Extent,
+    extent,
+    has_relation,
+    split,
+    visible,
+)
+from derive.latex.syntax import Bracket, Cases, Dots, Matrix, Node, Number
 from derive.latex.tokens import UnreadableError
 
 Parse = Callable[[Sequence[Atom]], Node]
@@ -21,7 +33,9 @@ def read_grid(grid: Atom, parse: Parse) -> Node:
         cases = [_case(row) for row in rows]
         values = tuple(parse(value) for value, _ in cases)
         return Cases(values, tuple(parse(condition) if condition else None for _, condition in cases), **where)
-    matrix = Matrix(tuple(_matrix_row(row, parse) for row in rows), **where)
+    matrix = Matrix(tuple(_entries(rows, parse, where)), **where)
+    if not all(matrix.rows):
+        raise UnreadableError(f"a row of `{grid.text}` is empty")
     if grid.text in ("vmatrix", "Vmatrix"):
         return Bracket("|" if grid.text == "vmatrix" else "||", matrix, **where)
     return matrix
@@ -32,7 +46,7 @@ def spaced_entries(atoms: Sequence[Atom]) -> Sequence[Atom]:
     kinds = {atom.kind for atom in atoms}
     if kinds & {"row", "cell", "separator", "relation", "text"}:
         return atoms
-    width = 1 if "dots" in kinds or kinds <= {"number", "sign", "space"} else vocabulary.WIDE
+    width = 1 if kinds <= {"number", "sign", "space"} or ("dots" in kinds and not kinds & INFIXES) else vocabulary.WIDE
     entries = list(atoms)
     for position, (before, gap, after) in enumerate(zip(atoms, atoms[1:], atoms[2:], strict=False), start=1):
         is_gap = gap.kind == "space" and len(gap.text) >= width
@@ -44,12 +58,26 @@ def spaced_entries(atoms: Sequence[Atom]) -> Sequence[Atom]:
     return entries
 
 
-def _matrix_row(row: list[Atom], parse: Parse) -> tuple[Node, ...]:
-    cells = [_trim(cell) for cell in split(row, "cell")]
-    if any(len(cell) == 1 and cell[0].kind == "dots" for cell in cells):
-        # Beside an ellipsis, an empty cell is part of what is left out.
-        return tuple(parse(cell) if cell else Dots(**extent(row[0], row[-1])) for cell in cells)
-    return tuple(parse(cell) for cell in cells if cell)
+def is_column(atoms: Sequence[Atom]) -> bool:
+    r"""Whether the inside of a bracket is entries under one another with no grid, as in `\left[ a \\ b \right]`."""
+    rows = [shown for row in split(atoms, "row") if (shown := visible(row))]
+    are_whole = all(row[0].kind in OPERANDS and row[-1].kind in OPERAND_ENDS for row in rows)
+    return len(rows) > 1 and are_whole and all(atom.kind != "cell" for atom in atoms)
+
+
+def _entries(rows: list[list[Atom]], parse: Parse, where: Extent) -> Iterator[tuple[Node, ...]]:
+    """A column that is empty throughout is spacing. Any other empty cell is a zero, or part of an ellipsis."""
+    table = [[_trim(cell) for cell in _cells(row)] for row in rows]
+    columns = sorted({column for cells in table for column, cell in enumerate(cells) if cell})
+    for cells in table:
+        has_dots = any(len(cell) == 1 and cell[0].kind == "dots" for cell in cells)
+        empty = Dots(**where) if has_dots else Number(Fraction(0), **where)
+        yield tuple(parse(cells[column]) if cells[column] else empty for column in columns if column < len(cells))
+
+
+def _cells(row: list[Atom]) -> list[list[Atom]]:
+    has_cells = any(atom.kind == "cell" for atom in row)
+    return split(row, "cell") if has_cells else split(spaced_entries(_trim(row)), "separator")
 
 
 def _case(row: list[Atom]) -> tuple[list[Atom], list[Atom]]:

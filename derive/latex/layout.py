@@ -65,7 +65,8 @@ def find_chains(atoms: Sequence[Atom]) -> list[Chain]:
             continue
         current = None
         if _is_remark(piece):
-            chains += [Chain(condition, row, piece.column, implied=False) for condition in _conditions_in(piece)]
+            conditions = _conditions_in(piece.atoms[0].parts[0])
+            chains += [Chain(condition, row, piece.column, implied=False) for condition in conditions]
             continue
         beside = bool(chains) and not piece.new_row
         if (beside and _is_comment(piece)) or (chains and piece.prose and piece.column and not piece.has_relation):
@@ -76,7 +77,13 @@ def find_chains(atoms: Sequence[Atom]) -> list[Chain]:
         chains.append(current)
         if not (beside and _is_qualifier(piece)):
             heads.append(current)
-    return chains
+    return [each for chain in chains for each in (chain, *_conditions_on_relations(chain))]
+
+
+def _conditions_on_relations(chain: Chain) -> list[Chain]:
+    r"""What is written above an equals sign, as in `\overset{i \neq j}{=}`, stands beside its chain."""
+    remarks = [atom.parts[0] for atom in chain.atoms if atom.matches("relation", "=") and atom.parts]
+    return [Chain(atoms, chain.row, chain.column, implied=False) for each in remarks for atoms in _conditions_in(each)]
 
 
 def _open_systems(atoms: Sequence[Atom]) -> list[Atom]:
@@ -335,8 +342,8 @@ def _is_tag(piece: _Piece) -> bool:
     return all(atom.kind == "operator" for atom in inner)
 
 
-def _conditions_in(remark: _Piece) -> list[list[Atom]]:
-    pieces = _join_lists(_cut(list(remark.atoms[0].parts[0])))
+def _conditions_in(remark: Sequence[Atom]) -> list[list[Atom]]:
+    pieces = _join_lists(_cut(list(remark)))
     return [piece.atoms for piece in pieces if _is_condition(piece)]
 
 

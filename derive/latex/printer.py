@@ -46,9 +46,8 @@ def to_latex(node: Node) -> str:
             return rf"\sqrt{f'[{to_latex(degree)}]' if degree else ''}{{{to_latex(body)}}}"
         case syntax.Listing(items, separators):
             return _between(items, (_SEPARATORS[separator] for separator in separators))
-        case syntax.Bracket(kind, body, half_open):
-            opening, closing = _BRACKETS[kind]
-            return opening + (to_latex(body) if body else "") + ({"(": "]", "[": ")"}[kind] if half_open else closing)
+        case syntax.Bracket():
+            return _bracket(node)
         case syntax.Relation(sides, relations):
             return _between(sides, map(_relation, relations))
         case syntax.BigOperator(op, lower, upper):
@@ -70,6 +69,15 @@ def to_latex(node: Node) -> str:
 
 def _between(nodes: Sequence[Node], joints: Iterable[str]) -> str:
     return to_latex(nodes[0]) + "".join(joint + to_latex(node) for joint, node in zip(joints, nodes[1:], strict=True))
+
+
+def _bracket(node: syntax.Bracket) -> str:
+    opening, closing = _BRACKETS[node.kind]
+    if node.half_open:
+        closing = {"(": "]", "[": ")"}[node.kind]
+    body = to_latex(node.body) if node.body else ""
+    is_tall = node.kind in ("(", "[", "{") and (r"\frac" in body or r"\sum" in body)
+    return rf"\left{opening}{body}\right{closing}" if is_tall else opening + body + closing
 
 
 def _relation(name: str) -> str:

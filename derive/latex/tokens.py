@@ -24,7 +24,7 @@ _TOKEN = re.compile(
       | (?:\\\\)+ (?:\\(?=\s|&|$))? (?:\*(?=\s*[&\[\n]))?  # Markdown's authors add backslashes
         (?:\[\s*-?(?:[\d.]+\s*[a-z]{2}|[\d.]*\\(?:jot|baselineskip|[a-z]+skipamount))\s*\])?
       )
-    | \\[a-zA-Z]+ | \\. | .
+    | \\[a-zA-Z]+ | \\. | \w[\u0302-\u0305] | .
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -66,6 +66,8 @@ def tokenize(text: str) -> Iterator[Token]:
 @lru_cache(maxsize=4096)
 def _spell(character: str) -> tuple[str, ...]:
     """The tokens that LaTeX has for a Unicode character, or the character itself."""
+    if character[1:] in _COMBINING_ACCENTS and character[0] != "\\":
+        return (_COMBINING_ACCENTS[character[1]], *_spell(character[0]))
     if len(character) > 1:
         return (character,)
     if character in UNICODE:
@@ -75,7 +77,7 @@ def _spell(character: str) -> tuple[str, ...]:
     tag, _, _ = unicodedata.decomposition(character).partition(" ")
     plain = unicodedata.normalize("NFKD", character)
     if plain[1:] in _COMBINING_ACCENTS and plain[0].isascii():
-        return (_COMBINING_ACCENTS[plain[1]], plain[0])
+        return _spell(plain)
     if not tag.startswith("<") or len(plain) > 1:
         return (character,)
     inner = (plain,) if plain.isascii() else _spell(plain)

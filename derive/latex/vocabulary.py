@@ -162,7 +162,7 @@ SIZES = _commands("left right middle mleft mright") | {
 DOTS = _commands("dots ldots hdots cdots vdots ddots dotsb dotsc dotsm dotsi dotso")
 IMPLICATIONS = _commands(
     """implies iff Rightarrow Longrightarrow Leftrightarrow Longleftrightarrow Leftarrow impliedby therefore leadsto
-    rArr Rarr hArr Harr lrArr"""
+    Downarrow rArr Rarr hArr Harr lrArr"""
 )
 # Signs that stand for a word of prose.
 PROSE_SIGNS = {
@@ -171,7 +171,7 @@ PROSE_SIGNS = {
     r"\because": "because",
     r"\land": "and",
     r"\wedge": "and",
-    **dict.fromkeys((r"\#", r"\triangleright", r"\blacktriangleright", r"\blacktriangleleft"), "note"),
+    **dict.fromkeys((r"\#", *_commands("triangleright blacktriangleright blacktriangleleft downarrow")), "note"),
 }
 
 # The widths of spaces, in ordinary spaces. The thinner ones are ignored.
@@ -205,7 +205,7 @@ OVERLAYS = _commands("uncover visible onslide alert")  # beamer's, which may nam
 # Known commands that must not pass for the name of a value.
 UNSUPPORTED = _commands(
     """pm mp oplus ominus cup cap setminus backslash lor vee neg lnot binom dbinom tbinom choose pmod iint oint
-    bigcup bigcap bigoplus boxdot circledast only alt diamond uparrow downarrow end"""
+    bigcup bigcap bigoplus boxdot circledast only alt diamond uparrow end"""
 )
 BRACES = _commands("underbrace overbrace underbracket overbracket")
 FRACTIONS = _commands("frac dfrac tfrac cfrac nicefrac sfrac flatfrac")
@@ -252,6 +252,7 @@ SLIPS = {
     **{rf"\epsilon\mathbb{reals}": r"\in\mathbb R" for reals in ("{R}", " R")},
     **{f"R}}_{{{relation} 0}}": "R}_+" for relation in (">", r"\gt", r"\ge", r"\geq")},
     r"_{\forall": "_{",
+    ".T": r"^\top",
     **{
         f"{command}{{{mark}}}": accent
         for command in (r"\overset", r"\stackrel")
@@ -292,7 +293,8 @@ DEFAULT_MACROS = r"""
 \def\d{\mathrm{d}} \let\dd\d \let\dif\d \let\ud\d \let\rmd\d
 \def\colon{:} \def\vcentcolon{:} \def\minus{-} \def\plus{+} \def\atop{,} \newcommand\MoveEqLeft[1][]{} \def\rule#1#2{}
 \def\qty{} \def\pqty#1{(#1)} \def\bqty#1{[#1]} \def\vqty#1{|#1|} \def\eval#1{\left.#1\right|}
-\def\qq#1{\quad\text{ #1 }} \def\eqalign#1{\begin{aligned}#1\end{aligned}} \def\cases#1{\begin{cases}#1\end{cases}}
+\def\xRightarrow#1{\implies} \def\qq#1{\quad\text{ #1 }}
+\def\eqalign#1{\begin{aligned}#1\end{aligned}} \def\cases#1{\begin{cases}#1\end{cases}}
 \def\matrix#1{\begin{matrix}#1\end{matrix}} \let\pmatrix\matrix \let\pmqty\matrix \let\bmqty\matrix
 \DeclarePairedDelimiter\norm{\lVert}{\rVert} \DeclarePairedDelimiter\abs{\lvert}{\rvert}
 \DeclareMathOperator\tr{tr} \DeclareMathOperator\Tr{Tr} \DeclareMathOperator\trace{trace}

@@ -26,7 +26,7 @@ _PAIRS: dict[tuple[str, str], tuple[Kind, str]] = {
     ("arg", "max"): ("word", "argmax"),
     ("arg", "min"): ("word", "argmin"),
 }
-NUMBER = re.compile(r"(\d+(\.\d+)?|\.\d+)(e-\d\d?(?!\d))?")
+NUMBER = re.compile(r"(\d+(\.\d+|\.(?=[+-]))?|\.\d+)(e-\d\d?(?!\d))?")
 _LONGEST_FIRST = "|".join(sorted(vocabulary.EMBEDDED_FUNCTIONS, key=lambda name: (-len(name), name)))
 _EMBEDDED = re.compile(f"(.{{0,2}}?)({_LONGEST_FIRST})(.{{0,2}})", re.IGNORECASE)
 
@@ -94,12 +94,17 @@ def _words(run: list[Atom], in_script: bool, called: bool) -> list[Atom]:
     if not in_script and text[0] == "d" and _is_known_word(text[1:], in_script, called):
         return [run[0], _word(run[1:])]
     match = _EMBEDDED.fullmatch(text)
-    if match and (called or not in_script) and not (called and match[3]) and not match[2].isupper():
+    if match and (called or not in_script) and not (called and _is_longer_name(match)) and not match[2].isupper():
         start, end = match.span(2)
         return [*run[:start], _word(run[start:end]), *run[end:]]
     if called and not in_script and len(text) >= 4 and re.search("[aeiou]", text):
         return [_word(run)]
     return run
+
+
+def _is_longer_name(embedded: re.Match[str]) -> bool:
+    """Before a bracket, `expit` and `sinc` are functions of their own, but `logp` is the logarithm of p."""
+    return len(embedded[3]) > (embedded[2] in ("log", "ln"))
 
 
 def _word(run: list[Atom]) -> Atom:
@@ -135,7 +140,7 @@ def _number(atoms: Sequence[Atom], start: int, previous: Atom | None) -> list[At
 
 
 def _may_be_in_number(atom: Atom) -> bool:
-    return not atom.spaced and not atom.sealed and len(atom.text) == 1 and atom.text in "0123456789.e-"
+    return not atom.spaced and not atom.sealed and len(atom.text) == 1 and atom.text in "0123456789.e+-"
 
 
 def _stops(atoms: Sequence[Atom], start: int) -> list[Atom]:

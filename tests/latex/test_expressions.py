@@ -138,11 +138,18 @@ SPELLINGS = {
     "e^{-x} + A^{-1} b": ["e^-x + A^-1b"],
     r"\theta^{-} x + e^{-} 2x": [r"\theta^-x + e^-2x"],
     r"a + \dots + b": [r"a + \cdot\cdot\cdot + b", r"a \text{+} \hdots \plus b"],
-    r"W^\top x": [r"{}^t W x"],
     r"\mathcal{L}(x, \theta)": [r"\mathcal{L(x, \theta)}", r"\cal L(x, \theta)"],
     r"\text{grad\_out}": [r"grad\_out", r"\mathrm{grad\_out}", r"\operatorname{grad\_out}"],
     "[a, -b, c + d]": [r"[a \quad -b \quad c + d]"],
     r"[a, \dots, b] [a b] [a - b]": [r"[a \ \dots \ b] [a \ b] [a \quad - \quad b]"],
+    r"W^\top x": [r"{}^t W x", "W.T x"],
+    "1 - x": ["1.-x"],
+    r"\log p(x) + \ln L(x) + \mathrm{expit}(x)": ["logp(x) + lnL(x) + expit(x)"],
+    r"\hat{x} + \bar{\theta}": ["x\u0302 + θ\u0304"],
+    r"\begin{bmatrix} a & 0 \\ 0 & b \end{bmatrix}": [
+        r"\begin{bmatrix} a && \\ && b \end{bmatrix}",
+        r"\begin{bmatrix} a \quad 0 \\ 0, b \end{bmatrix}",
+    ],
     r"\mathbb{R}_+": [r"\mathbb{R}_{>0}"],
     r"{\Wmat} x": [r"\Wmat x"],
     r"\frac{\partial}{\partial x} f": [r"\partial_x f", r"\pdv{x} f", "d/dx f"],
@@ -191,7 +198,11 @@ SPELLINGS = {
         r"\left\{ \begin{aligned} & a, && i = j \\ & b, && i \neq j \end{aligned} \right.",
         r"\begin{cases} a & i = j \text{ のとき} \\ b & i \neq j \text{ のとき} \end{cases}",
     ],
-    r"\begin{pmatrix} a \\ b \end{pmatrix}": [r"\left[ \begin{array}{c} a \\[2pt] b \end{array} \right]"],
+    r"\begin{pmatrix} a \\ b \end{pmatrix}": [
+        r"\left[ \begin{array}{c} a \\[2pt] b \end{array} \right]",
+        r"\left( \begin{gathered} a \\ b \end{gathered} \right)",
+        r"\left[ a \\ b \right]",
+    ],
 }
 
 
@@ -224,6 +235,7 @@ def test_spellings_agree(usual, other):
         ("(a + b", "bracket"),
         ("(a]", "bracket"),
         ("a +", "operand"),
+        (r"\begin{bmatrix} | & | \\ a & b \end{bmatrix}", "bracket"),
         ("w_11", "add braces"),
         (r"\frac{2 \partial}{\partial x} f", "factor"),
         (r"a \pm b", r"\pm"),
