@@ -5,7 +5,8 @@ An atom is anything but a number, a sum or a product: an index, a size, an entry
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 from functools import lru_cache, reduce
 
@@ -126,6 +127,11 @@ def without(term: Term, atom: Expr) -> Term:
 
 def atoms_of(whole: Form) -> tuple[Expr, ...]:
     return tuple({atom: None for term in whole for atom in term})
+
+
+def content(values: Collection[int | Fraction]) -> Fraction:
+    """The largest number of which each value is a whole multiple."""
+    return Fraction(math.gcd(*(v.numerator for v in values)), math.lcm(*(v.denominator for v in values)))
 
 
 def is_whole(whole: Form) -> bool:

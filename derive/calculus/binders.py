@@ -6,16 +6,22 @@ from collections.abc import Collection, Mapping
 
 from derive.ir.build import fresh
 from derive.ir.nodes import Expr, Index, Inverse, Reduce, Ref, Unknown
-from derive.ir.walk import rewrite, substitute
+from derive.ir.walk import rewrite, subexpressions, substitute
+
+Indices = tuple[Index, ...]
 
 
-def apart(binder: Expr, scope: Collection[Index]) -> tuple[tuple[Index, ...], list[Expr]]:
+def apart(binder: Expr, scope: Collection[Index]) -> tuple[Indices, list[Expr]]:
     """The indices and children of a binder, renamed where the scope has one of those indices already."""
     names: dict[Index, Index] = {}
     for index in binder.bound:
         taken = (*scope, *binder.free, *binder.bound, *names.values())
         names[index] = fresh(index, taken) if index in scope else index
     return tuple(names.values()), [substitute(child, names) for child in binder.children]
+
+
+def bound_inside(root: Expr) -> set[Index]:
+    return {index for node in subexpressions(root) for index in node.bound}
 
 
 def replaced(root: Expr, values: Mapping[Expr, Expr]) -> Expr:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from derive.calculus.affine import difference, solution, tidy
-from derive.calculus.binders import axes
+from derive.calculus.binders import Indices, axes
 from derive.calculus.bounds import needed, within
 from derive.ir.build import ZERO, add, factors_of, mul, terms_of, total
 from derive.ir.nodes import Add, Expr, Guard, Index, Mul, Ref, Sum
@@ -37,6 +37,13 @@ def solutions(indices: Sequence[Index], factors: Sequence[Expr]) -> Iterator[tup
                     yield factor, index, value
 
 
+def solved(indices: Sequence[Index], factors: Sequence[Expr], way: tuple[Guard, Index, Expr]) -> tuple[Indices, Expr]:
+    """The indices and body of the sum of the factors, after one of its `solutions`."""
+    delta, index, value = way
+    rest = substitute(mul(*(factor for factor in factors if factor is not delta)), {index: value})
+    return tuple(other for other in indices if other is not index), mul(*within(value, index.extent), rest)
+
+
 def contract(indices: Sequence[Index], body: Expr, *, keep_scatters: bool = False) -> Expr:
     """Σ over the indices, without the deltas that can be solved and with the constant factors in front.
 
@@ -45,11 +52,8 @@ def contract(indices: Sequence[Index], body: Expr, *, keep_scatters: bool = Fals
     """
     factors = factors_of(body)
     for delta, index, value in solutions(indices, factors):
-        limits = within(value, index.extent)
-        if not keep_scatters or not (limits or isinstance(value, Add | Mul)):
-            rest = substitute(mul(*(factor for factor in factors if factor is not delta)), {index: value})
-            others = [other for other in indices if other is not index]
-            return contract(others, mul(*limits, rest), keep_scatters=keep_scatters)
+        if not keep_scatters or not (within(value, index.extent) or isinstance(value, Add | Mul)):
+            return contract(*solved(indices, factors, (delta, index, value)), keep_scatters=keep_scatters)
     guards = needed([factor for factor in factors if isinstance(factor, Guard) and is_discrete(factor)])
     if guards is None:
         return ZERO

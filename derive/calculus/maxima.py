@@ -6,14 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import permutations
 
-from derive.calculus.binders import apart, merged
+from derive.calculus.binders import Indices, apart, merged
 from derive.calculus.bounds import holds
 from derive.calculus.matching import same
 from derive.ir.build import add, factors_of, guard, mul, sub, terms_of
-from derive.ir.nodes import Expr, Guard, Index, Reduce, Ref, Sum, free_indices
+from derive.ir.nodes import Expr, Guard, Reduce, Ref, Sum, free_indices
 from derive.ir.walk import substitute, unfold
-
-Indices = tuple[Index, ...]
 
 MAX_INDICES = 4  # whose orders are all tried
 

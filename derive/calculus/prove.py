@@ -14,7 +14,7 @@ from derive.calculus.assumptions import Contradiction, assuming, constraining
 from derive.calculus.budget import Budget, TooMuchWork
 from derive.calculus.definedness import Need, needs
 from derive.calculus.derivative import differentiate
-from derive.calculus.digits import in_digits, radices_in
+from derive.calculus.digits import Radices, in_digits, radices_in
 from derive.calculus.equality import equal
 from derive.calculus.generic import inputs_of
 from derive.calculus.matching import instance
@@ -75,7 +75,8 @@ def prove(claim: Claim) -> Proof | None:
 def _attempt(claim: Claim, setting: Setting, budget: Budget) -> bool | None:
     """Whether the claim is proved in this setting, or None if the steps ran out."""
     try:
-        return _holds(_pinned(_with_equal_sizes(claim)), setting, budget)
+        claim = _with_equal_sizes(claim)
+        return _holds(_pinned(claim), replace(setting, radices=_radices(claim)), budget)
     except Contradiction:
         return False
     except (TooMuchWork, RecursionError):
@@ -104,7 +105,7 @@ def _pinned(claim: Claim) -> Claim:
         index for condition in claim.conditions for index in condition.fact.free if index not in condition.every
     )
     free, serials = dict.fromkeys((*claim.free, *restricted)), count(-1, -1)
-    radices = {**radices_in(claim.left), **radices_in(claim.right)}
+    radices = _radices(claim)
     names = {index: in_digits(index.name, index.extent, radices, serials) for index in free}
     conditions = []
     for condition in claim.conditions:
@@ -112,6 +113,10 @@ def _pinned(claim: Claim) -> Claim:
         left, right = (differentiate(substitute(side, outer)) for side in condition.fact.children)
         conditions.append(replace(condition, fact=Guard(condition.fact.op, left, right)))
     return Claim(substitute(claim.left, names), substitute(claim.right, names), tuple(conditions))
+
+
+def _radices(claim: Claim) -> Radices:
+    return {**radices_in(claim.left), **radices_in(claim.right)}
 
 
 def _with_equal_sizes(claim: Claim) -> Claim:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
 
-from derive.calculus.binders import apart, merged
+from derive.calculus.binders import Indices, apart, merged
 from derive.calculus.budget import Budget
 from derive.calculus.deltas import contract, is_delta
 from derive.calculus.matching import recognise
@@ -36,10 +36,8 @@ from derive.ir.walk import substitute
 
 MAX_STEPS = 20_000  # nodes visited in one definition
 
-Scope = tuple[Index, ...]
 
-
-def slots(tensor: Tensor, role: str = "entry") -> Scope:
+def slots(tensor: Tensor, role: str = "entry") -> Indices:
     """Indices for the axes of a tensor, whose names no author can use."""
     return tuple(Index(f"#{role}", extent, axis) for axis, extent in enumerate(tensor.shape))
 
@@ -63,8 +61,8 @@ def pullback(tensor: Tensor, cotangent: Expr, operand: Tensor, reuse: bool) -> t
 
 
 def _reads(
-    node: Expr, weight: Expr, scope: Scope, operand: Tensor, budget: Budget
-) -> Iterator[tuple[Ref, Expr, Scope]]:
+    node: Expr, weight: Expr, scope: Indices, operand: Tensor, budget: Budget
+) -> Iterator[tuple[Ref, Expr, Indices]]:
     """Each read of the operand, with the cotangent that reaches it and the indices that are bound there."""
     budget.spend()
     if isinstance(node, Ref):
@@ -84,7 +82,7 @@ def real_operands(node: Expr) -> tuple[Tensor, ...]:
     return tuple({tensor: None for child in children for tensor in real_operands(child)})
 
 
-def _slopes(node: Expr, scope: Scope) -> Iterator[tuple[Expr, Expr, Scope]]:
+def _slopes(node: Expr, scope: Indices) -> Iterator[tuple[Expr, Expr, Indices]]:
     """Each operand of the node, the slope by it, and the indices that tell its instances apart."""
     match node:
         case Add():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
+from derive.calculus.binders import bound_inside
 from derive.calculus.deltas import is_delta
 from derive.calculus.pullback import pullback, real_operands, slots
 from derive.ir.build import ZERO, add, define, factors_of, fresh, mul, ref
@@ -98,7 +99,7 @@ def _factored(terms: Sequence[Expr]) -> Expr:
 def _adjoint(loss: str, tensor: Tensor, rows: Sequence[Index], cotangent: Expr, read: Sequence[Expr] | None) -> Tensor:
     """The cotangent as a tensor, whose indices have the letters that the author gave those axes."""
     written = tensor.definition.indices if tensor.definition else read or (None,) * len(tensor.shape)
-    bound = {index for node in subexpressions(cotangent) for index in node.bound}
+    bound = bound_inside(cotangent)
     names: dict[Index, Index] = {}
     for slot, subscript in zip((*slots(tensor), *rows), (*written, *(None for _ in rows)), strict=True):
         if isinstance(subscript, Index):

@@ -80,6 +80,7 @@ FALSE_CLAIMS = {
     "a window need not hold the maximum": claim(total(k, (k < i) * (x[k] == reduce("max", j, x[j]))), 1),
     "inverses in the wrong order": claim(inverse(product, i, j), total(k, inverse(A, i, k) * inverse(B, k, j))),
     "a scaled row scales a column of the inverse": claim(inverse(scaled, i, j), inverse(A, i, j) / x[i]),
+    "a low digit breaks a tie of the high ones": claim(K * i + r <= K * j, i <= j),
     "a quotient rounds down": claim(j >= floor(i / 2), 2 * j >= i),
     "a flat stretch does reach zero": claim(relu(a) > 0, relu(a) >= 0),
     "a condition does put a point on a kink": claim(a > b, a >= b, given(a == b)),

@@ -265,6 +265,7 @@ def reshapes():
     grouped, (c,) = tensor("I", N * M), indices("c", N * M)
     out = let("o", t, total(m, grouped[floor(t / K) * M + m]))
     yield claim(d(loss_of(out), grouped[c]), total(r, d(loss_of(out), out[floor(c / M) * K + r])))
+    yield claim(total(t, (K * i <= t) * (t < K * i + K) * signal[t]), K * pooled[i])
     group = floor(t / K)
     through_mean = total(s, d(loss, centred[K * group + s]) * (signal[K * group + s] - 2 * mean[group])) / K
     yield claim(d(loss, signal[t]), d(loss, centred[t]) * mean[group] + through_mean)
@@ -272,6 +273,8 @@ def reshapes():
     columns = let("C", (tap, f), total((u, v, m, i), (tap == 3 * u + v) * (f == m * N + i) * image[m + u, i + v]))
     maps = let("F", (m, i), total((u, v), taps[3 * u + v] * image[m + u, i + v]))
     yield claim(total(tap, taps[tap] * columns[tap, f]), total((m, i), (f == m * N + i) * maps[m, i]))
+    flat = let("flat", f, total((m, i), (f == m * N + i) * maps[m, i]))
+    yield claim(d(loss_of(flat), taps[tap]), total(f, columns[tap, f] * d(loss_of(flat), flat[f])))
     (t,) = indices("t", 2 * N)
     doubled = let("o", t, x[floor(t / 2)])
     loss = loss_of(doubled)

@@ -43,13 +43,13 @@ def outcomes(names, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "names", nargs="*", metavar="PROPERTY", help=f"of {', '.join(PROPERTIES)}; default: true changed"
+        "names", nargs="*", metavar="PROPERTY", help=f"of {', '.join(PROPERTIES)}; default: true changed prover"
     )
-    parser.add_argument("--count", type=int, default=11_000, help="how many seeds")
+    parser.add_argument("--count", type=int, default=10_500, help="how many seeds")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=2, help="how many processes")
     options = parser.parse_args()
-    names = options.names or ["true", "changed"]
+    names = options.names or ["true", "changed", "prover"]
     if unknown := [name for name in names if name not in PROPERTIES]:
         parser.error(f"there is no property {unknown[0]}")
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from derive.calculus.binders import Indices
 from derive.calculus.normal.complements import complemented
 from derive.calculus.normal.labels import canonical_names
-from derive.calculus.normal.polynomials import Indices, Polynomial, combination, expression
+from derive.calculus.normal.polynomials import Polynomial, combination, expression
 from derive.ir.nodes import Array, Expr
 from derive.ir.walk import substitute
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from derive.calculus.affine import atoms_of, difference, solution
-from derive.calculus.binders import replaced
+from derive.calculus.binders import bound_inside, replaced
 from derive.calculus.deltas import is_delta
 from derive.calculus.normal.polynomials import Monomial, Polynomial, expression, without
 from derive.ir.build import mul
@@ -23,9 +23,7 @@ def substituted(normaliser: Normaliser, powers: Monomial) -> Polynomial | None:
         if not isinstance(equality, Guard) or equality.op != "==" or not (values := _solved(equality)):
             continue
         rest = expression({without(powers, equality): 1})
-        nodes = list(subexpressions(rest))
-        captured = any(index in equality.free for node in nodes for index in node.bound)
-        if any(entry in nodes for entry in values) and not captured:
+        if any(node in values for node in subexpressions(rest)) and bound_inside(rest).isdisjoint(equality.free):
             return normaliser.normal(mul(equality, replaced(rest, values)))
     return None
 

@@ -19,13 +19,12 @@ from derive.calculus.affine import (
     product,
     solution,
 )
-from derive.calculus.binders import axes, replaced
+from derive.calculus.binders import Indices, axes, bound_inside, replaced
 from derive.calculus.bounds import holds, within
-from derive.calculus.deltas import is_discrete
-from derive.calculus.normal.guards import quotient_limits
-from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions
+from derive.calculus.normal.counting import limits_in, quotient_limits
+from derive.calculus.normal.polynomials import Monomial, Polynomial, factor_expressions
 from derive.ir.build import add, call, div, fresh, guard, lift, mul, sub
-from derive.ir.nodes import Guard, Index, Size
+from derive.ir.nodes import Index, Size
 from derive.ir.walk import subexpressions, substitute
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ if TYPE_CHECKING:
 
 def solved_by_division(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
     """Σ_p [0 ≤ e − c·p < c]·f(p) is f(⌊e/c⌋), if that is in range. A delta [e == c·p] leaves one term at most, too."""
-    guards = [atom for atom, _ in powers if isinstance(atom, Guard) and is_discrete(atom)]
+    guards = limits_in(powers)
     for limit in guards:
         running = [index for index in limit.free if index in indices]
         if limit.op == "!=" or len(running) != 1:
@@ -55,9 +54,7 @@ def solved_by_division(normaliser: Normaliser, indices: Indices, powers: Monomia
 
 def same_quotient(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
     """If p and q are both ⌊e/K⌋, then p == q: two of their limits add up to K·(q − p + 1) > 0, and so in reverse."""
-    limits = [
-        form(atom.right) for atom, _ in powers if isinstance(atom, Guard) and atom.op == "<=" and is_discrete(atom)
-    ]
+    limits = [form(limit.right) for limit in limits_in(powers) if limit.op == "<="]
     nonnegative: list[Form] = []
     for gap in (combined(*pair) for pair in combinations(limits, 2)):
         for size in atoms_of(gap):
@@ -72,8 +69,8 @@ def same_quotient(normaliser: Normaliser, indices: Indices, powers: Monomial) ->
 def without_floor(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
     """Σ_t f(t)·g[⌊t/2⌋] as Σ_tp [2p ≤ t < 2p + 2]·f(t)·g[p]."""
     body = mul(*factor_expressions(powers))
-    given = (*normaliser.known.given, *(atom for atom, _ in powers if isinstance(atom, Guard) and is_discrete(atom)))
-    inner = {index for node in subexpressions(body) for index in node.bound}
+    given = (*normaliser.known.given, *limits_in(powers))
+    inner = bound_inside(body)
     for subscript, extent in (axis for node in subexpressions(body) for axis in axes(node)):
         if inner & set(subscript.free):
             continue
@@ -90,7 +87,7 @@ def without_floor(normaliser: Normaliser, indices: Indices, powers: Monomial) ->
 def unwrapped(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
     """(i − k) mod N holds a floor with two values, −1 and 0. The sum falls into one for each."""
     body = mul(*factor_expressions(powers))
-    inner = {index for node in subexpressions(body) for index in node.bound}
+    inner = bound_inside(body)
     for floor in filter(is_floor, subexpressions(body)):
         if inner & set(floor.free) or not set(indices) & set(floor.free):
             continue

@@ -16,20 +16,13 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from derive.calculus.affine import (
-    Form,
-    as_quotient,
     atoms_of,
-    coefficient,
-    combined,
     difference,
-    expression_of,
     form,
     is_floor,
-    product,
 )
-from derive.calculus.binders import replaced
 from derive.calculus.bounds import decide, holds, impossible, needed
-from derive.calculus.fingerprints import fingerprint
+from derive.calculus.normal.counting import in_lowest_terms, simpler
 from derive.calculus.normal.polynomials import (
     Monomial,
     Polynomial,
@@ -42,7 +35,7 @@ from derive.calculus.normal.polynomials import (
 )
 from derive.calculus.normal.quotients import factored
 from derive.calculus.signs import ACCEPTED, having_sign
-from derive.ir.build import COMPARISONS, ZERO, add, call, guard, lift, mul, negated, sub
+from derive.ir.build import ZERO, add, call, lift, mul, negated, sub
 from derive.ir.nodes import Call, Comparison, Const, Expr, Guard, Index, Ref, Size
 from derive.ir.validate import is_integer
 from derive.ir.walk import subexpressions
@@ -120,98 +113,17 @@ def _regions(normaliser: Normaliser, atom: Expr) -> dict[int, Polynomial]:
 
 
 def _counting_form(normaliser: Normaliser, node: Guard) -> Polynomial:
-    atom = _counting_atom(node)
+    atom = in_lowest_terms(node)
     if not isinstance(atom, Guard):
         return normaliser.normal(atom)
-    gap = form(atom.right)
-    parts = None
-    if atom.op == "<=":
-        parts = _limits(gap)
-    elif atom.op == "==":
-        parts = _digits(gap, normaliser.known.given) or _by_operand(gap)
-    parts = parts or _without_quotient(atom.op, gap)
+    parts = simpler(atom, normaliser.known.given)
     return normaliser.normal(mul(*parts)) if parts else normaliser.product([(atom, 1)])
-
-
-@lru_cache(maxsize=1 << 14)
-def _counting_atom(node: Guard) -> Expr:
-    """The comparison as one of a sum with zero, in lowest terms."""
-    gap = difference(node.right, node.left)
-    slopes = {term: value for term, value in gap.items() if term}
-    if not slopes:
-        return lift(int(COMPARISONS[node.op](0, gap.get((), 0))))
-    values = slopes.values()
-    unit = Fraction(math.gcd(*(v.numerator for v in values)), math.lcm(*(v.denominator for v in values)))
-    offset = gap.get((), 0) / unit
-    if node.op in ("<", "<="):
-        rounded = math.ceil(offset) - 1 if node.op == "<" else math.floor(offset)
-        return Guard("<=", ZERO, expression_of(combined({(): rounded} if rounded else {}, slopes, 1 / unit)))
-    if offset.denominator != 1:
-        return lift(int(node.op == "!="))
-    first = min(slopes, key=lambda term: list(map(fingerprint, term)))
-    return Guard(node.op, ZERO, expression_of(combined({}, gap, (1 if slopes[first] > 0 else -1) / unit)))
-
-
-def _limits(gap: Form) -> list[Expr] | None:
-    """max(a, b) ≤ k as a ≤ k and b ≤ k, and the same for min."""
-    for term, slope in gap.items():
-        if len(term) == 1 and isinstance(atom := term[0], Call) and atom.function == ("min" if slope > 0 else "max"):
-            rest = combined(gap, {term: slope}, -1)
-            return [guard("<=", 0, expression_of(combined(rest, form(operand), slope))) for operand in atom.args]
-    return None
-
-
-def _by_operand(gap: Form) -> list[Expr] | None:
-    """max(a, b) == k as b ≤ a == k or a < b == k, and the same for min."""
-    for atom in atoms_of(gap):
-        if isinstance(atom, Call) and atom.function in ("max", "min") and atom.free:
-            a, b = atom.args
-            first_wins = guard("<=", b, a) if atom.function == "max" else guard("<=", a, b)
-            first, second = (guard("==", 0, replaced(expression_of(gap), {atom: operand})) for operand in (a, b))
-            loses = negated(first_wins) if isinstance(first_wins, Guard) else sub(1, first_wins)
-            return [add(mul(first_wins, first), mul(loses, second))]
-    return None
-
-
-def _without_quotient(op: Comparison, gap: Form) -> list[Expr] | None:
-    """p ≤ ⌊e/c⌋ as c·p ≤ e, p ≥ ⌊e/c⌋ as e < c·p + c, and p == ⌊e/c⌋ as both."""
-    floors = [atom for atom in atoms_of(gap) if is_floor(atom) and atom.free]
-    if op == "!=" or len(floors) != 1 or coefficient(gap, floors[0]) not in ({(): 1}, {(): -1}):
-        return None
-    slope = gap[floors[0],]
-    limits = quotient_limits(floors[0], combined(form(floors[0]), gap, -slope))
-    return limits if op == "==" else [limits[slope < 0]]
-
-
-def quotient_limits(floor: Expr, quotient: Form) -> list[Expr]:
-    """That the floor is no less than the integer quotient, and that it is no more."""
-    dividend, divisor = as_quotient(form(floor.children[0]))
-    remainder = expression_of(combined(dividend, product(divisor, quotient), -1))
-    return [guard("<=", 0, remainder), guard("<", remainder, expression_of(divisor))]
-
-
-def _digits(gap: Form, given: Sequence[Guard]) -> list[Expr] | None:
-    """pQ + q == p′Q + q′ as p == p′ and q == q′, when the low digits are less than Q."""
-    indices = [atom for atom in atoms_of(gap) if isinstance(atom, Index) or (is_floor(atom) and atom.free)]
-    for stride in (coefficient(gap, index) for index in indices):
-        opposite = combined({}, stride, -1)
-        high: Form = {
-            (i,): 1 if coefficient(gap, i) == stride else -1
-            for i in indices
-            if coefficient(gap, i) in (stride, opposite)
-        }
-        if stride == {(): 1} or opposite == {(): 1} or sorted(high.values()) != [-1, 1]:
-            continue
-        low, radix = expression_of(combined(gap, product(high, stride), -1)), expression_of(stride)
-        if low is not ZERO and holds(guard("<", low, radix), given) and holds(guard("<", 0, add(low, radix)), given):
-            return [guard("==", 0, expression_of(high)), guard("==", 0, low)]
-    return None
 
 
 def alternatives(normaliser: Normaliser, atom: Guard) -> list[Guard]:
     """The family of a guard atom. Its last member is the one that is written as 1 minus the others under a sum."""
     if compares_counts(atom):
-        family = [atom, _counting_atom(negated(atom))]
+        family = [atom, in_lowest_terms(negated(atom))]
         return sorted((member for member in family if isinstance(member, Guard)), key=lambda member: member.op == "!=")
     if values := choices(atom.left):
         return list(values.values())[::-1]
@@ -273,7 +185,7 @@ def _fewest(guards: tuple[Guard, ...], given: tuple[Guard, ...]) -> tuple[Guard,
     kept = needed(guards, given)
     for atom in kept or ():
         if atom.op == "<=" and holds(Guard("<=", atom.right, ZERO), (*given, *guards)):
-            equality = _counting_atom(Guard("==", ZERO, atom.right))
+            equality = in_lowest_terms(Guard("==", ZERO, atom.right))
             if isinstance(equality, Guard):
                 return _fewest(tuple(equality if other is atom else other for other in kept or ()), given)
     return kept

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.calculus.affine import tidy
-from derive.calculus.binders import axes
+from derive.calculus.binders import Indices, axes
 from derive.calculus.bounds import within
 from derive.calculus.fingerprints import fingerprint
 from derive.calculus.normal.arrays import closed_array
 from derive.calculus.normal.factorised import factorised
-from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions, without
+from derive.calculus.normal.polynomials import Monomial, Polynomial, factor_expressions, without
 from derive.ir.build import guard, mul
 from derive.ir.nodes import Array, Det, Index, Inverse, free_indices
 from derive.ir.walk import entry, rebuild, subexpressions

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from derive.calculus.affine import tidy
 from derive.calculus.budget import Budget
+from derive.calculus.digits import Radices
 from derive.calculus.fingerprints import fingerprint
 from derive.calculus.matching import instance
 from derive.calculus.normal import (
@@ -73,6 +74,7 @@ class Setting:
     known: Known = NOTHING
     rules: tuple[Rule, ...] = ()
     symmetric: frozenset[Tensor] = frozenset()
+    radices: Radices = field(default_factory=dict)  # a sum over one of these extents runs over its digits
     opens_functions: bool = True  # or else a call such as tanh(x) is an atom, as a kernel would compute it
     thorough: bool = False  # also write out small sums, and move terms across the limits of sums
 

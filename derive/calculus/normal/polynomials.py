@@ -8,9 +8,8 @@ from functools import lru_cache
 
 from derive.calculus.fingerprints import fingerprint, outline
 from derive.ir.build import add, mul, power
-from derive.ir.nodes import Expr, Index
+from derive.ir.nodes import Expr
 
-Indices = tuple[Index, ...]
 Number = int | Fraction  # whole numbers are kept as integers, which hash much faster
 Monomial = tuple[tuple[Expr, Number], ...]  # atoms with their exponents, in order of fingerprint
 Polynomial = Mapping[Monomial, Number]  # no coefficient is zero

@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
+from derive.calculus.affine import content
 from derive.calculus.fingerprints import fingerprint, outline
 from derive.calculus.normal.polynomials import (
     Monomial,
@@ -69,11 +70,7 @@ def factored(normaliser: Normaliser, polynomial: Polynomial) -> tuple[Fraction, 
 
 def _primitive(polynomial: Polynomial) -> tuple[Fraction, Polynomial]:
     """A number, and what remains: coprime whole coefficients, of which the leading one is positive."""
-    values = polynomial.values()
-    scale = Fraction(
-        math.gcd(*(value.numerator for value in values)), math.lcm(*(value.denominator for value in values))
-    )
-    scale = scale if leading(polynomial) > 0 else -scale
+    scale = content(polynomial.values()) * (1 if leading(polynomial) > 0 else -1)
     return scale, scaled(polynomial, 1 / scale)
 
 

@@ -8,19 +8,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, count
 from typing import TYPE_CHECKING
 
-from derive.calculus.binders import apart
-from derive.calculus.bounds import within
-from derive.calculus.deltas import connected, solutions
+from derive.calculus.affine import tidy
+from derive.calculus.binders import Indices, apart
+from derive.calculus.deltas import connected, solutions, solved
+from derive.calculus.digits import in_digits
 from derive.calculus.fingerprints import outline
 from derive.calculus.maxima import counted_entry
 from derive.calculus.normal import floors, matrices, windows
 from derive.calculus.normal.complements import complemented
 from derive.calculus.normal.labels import labelled_sum
 from derive.calculus.normal.polynomials import (
-    Indices,
     Monomial,
     Polynomial,
     atoms,
@@ -41,7 +41,14 @@ if TYPE_CHECKING:
 def sum_form(normaliser: Normaliser, node: Sum) -> Polynomial:
     if _counts_one_maximum(normaliser, node):
         return constant(1)
-    return summed(normaliser, node.indices, normaliser.normal(node.body))
+    radices, serials = (
+        normaliser.setting.radices,
+        count(max(0, *(index.serial + 1 for index in (*node.free, *node.indices)))),
+    )
+    flat = [index for index in node.indices if tidy(index.extent) in radices]
+    digits = {index: in_digits("#digit", index.extent, radices, serials) for index in flat}
+    indices = free_indices(digits.get(index, index) for index in node.indices)
+    return summed(normaliser, indices, normaliser.normal(substitute(node.body, digits)))
 
 
 def _counts_one_maximum(normaliser: Normaliser, node: Sum) -> bool:
@@ -104,10 +111,9 @@ def _only(powers: Monomial, chosen: Sequence[Expr]) -> Monomial:
 
 def _without_delta(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
     factors = factor_expressions(powers)
-    for delta, index, value in solutions(indices, factors):
-        rest = substitute(mul(*(factor for factor in factors if factor is not delta)), {index: value})
-        body = mul(*within(value, index.extent), rest)
-        return tuple(other for other in indices if other is not index), normaliser.normal(body)
+    for way in solutions(indices, factors):
+        others, body = solved(indices, factors, way)
+        return others, normaliser.normal(body)
     return None
 
 

@@ -11,13 +11,14 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from derive.calculus.affine import difference, solution, tidy
-from derive.calculus.binders import axes
+from derive.calculus.binders import Indices, axes
 from derive.calculus.bounds import within
-from derive.calculus.deltas import is_discrete, solutions
-from derive.calculus.normal.polynomials import Indices, Monomial, Polynomial, factor_expressions
+from derive.calculus.deltas import is_discrete, solutions, solved
+from derive.calculus.normal.counting import limits_in
+from derive.calculus.normal.polynomials import Monomial, Polynomial, factor_expressions
 from derive.ir.build import ZERO, add, call, factors_of, fresh, guard, mul, sub
 from derive.ir.nodes import Expr, Guard, Index, Ref, free_indices
-from derive.ir.walk import rebuild, substitute
+from derive.ir.walk import rebuild
 
 if TYPE_CHECKING:
     from derive.calculus.normal.normaliser import Normaliser
@@ -25,13 +26,14 @@ if TYPE_CHECKING:
 
 def plainly_indexed(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial]:
     factors = factor_expressions(powers)
-    given = (*normaliser.known.given, *(atom for atom, _ in powers if isinstance(atom, Guard) and is_discrete(atom)))
+    given = (*normaliser.known.given, *limits_in(powers))
     taken = [*indices, *free_indices(factors)]
     named: dict[tuple[Expr, Expr], Index] = {}
 
     def name(subscript: Expr, extent: Expr) -> Expr:
         extent = tidy(extent)
         plain = isinstance(subscript, Ref) or (isinstance(subscript, Index) and tidy(subscript.extent) is extent)
+        plain = plain or extent in normaliser.setting.radices  # it is read digit by digit
         if plain or not any(index in indices for index in subscript.free) or within(subscript, extent, given):
             return subscript
         if (subscript, extent) not in named:
@@ -58,10 +60,9 @@ def _with_subscripts(node: Expr, replace: Callable[[Expr, Expr], Expr], inner: I
 def _without_idle(indices: Indices, factors: Sequence[Expr], idle: Indices) -> tuple[Indices, Expr]:
     """Solve the deltas for those of the `idle` indices that no longer stand in any subscript."""
     used = free_indices(factor for factor in factors if not is_discrete(factor))
-    for delta, index, value in solutions([index for index in idle if index in indices and index not in used], factors):
-        rest = substitute(mul(*(factor for factor in factors if factor is not delta)), {index: value})
-        others = tuple(other for other in indices if other is not index)
-        return _without_idle(others, factors_of(mul(*within(value, index.extent), rest)), idle)
+    for way in solutions([index for index in idle if index in indices and index not in used], factors):
+        others, body = solved(indices, factors, way)
+        return _without_idle(others, factors_of(body), idle)
     return indices, mul(*factors)
 
 
