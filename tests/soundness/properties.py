@@ -13,6 +13,7 @@ from codegen.module import render
 from codegen.training.module import load_module
 from derive.calculus.budget import Budget, TooMuchWork
 from derive.calculus.deltas import eliminate
+from derive.calculus.digits import radices_in
 from derive.calculus.normal.normaliser import Normaliser, Setting
 from derive.calculus.normal.polynomials import expression
 from derive.calculus.prove import prove
@@ -172,7 +173,8 @@ def printed_layers_read_back(seed):
 
 def _normal_form(node, thorough):
     """As an expression. In a normal form, log means log |·|."""
-    form = expression(Normaliser(Setting(Known(), thorough=thorough), Budget(20_000)).normal(node))
+    setting = Setting(Known(), radices=radices_in(node), thorough=thorough)
+    form = expression(Normaliser(setting, Budget(20_000)).normal(node))
     return rewrite(
         form, lambda n: call("log", call("abs", *n.args)) if isinstance(n, Call) and n.function == "log" else n
     )

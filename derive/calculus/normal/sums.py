@@ -41,10 +41,8 @@ if TYPE_CHECKING:
 def sum_form(normaliser: Normaliser, node: Sum) -> Polynomial:
     if _counts_one_maximum(normaliser, node):
         return constant(1)
-    radices, serials = (
-        normaliser.setting.radices,
-        count(max(0, *(index.serial + 1 for index in (*node.free, *node.indices)))),
-    )
+    radices = normaliser.setting.radices
+    serials = count(max(0, *(index.serial + 1 for index in (*node.free, *node.indices))))
     flat = [index for index in node.indices if tidy(index.extent) in radices]
     digits = {index: in_digits("#digit", index.extent, radices, serials) for index in flat}
     indices = free_indices(digits.get(index, index) for index in node.indices)
