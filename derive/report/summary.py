@@ -100,7 +100,7 @@ def advice(result: Result) -> Iterator[tuple[str, str]]:
 def _value(value: object, digits: int = 4) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(_value(item, digits) for item in value)}]"
-    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+    return f"{value:z.{digits}g}" if isinstance(value, float) else str(value)
 
 
 def _shortened(text: str) -> str:

@@ -68,6 +68,13 @@ def test_verbose_lists_every_step_with_its_reading_and_strict_lists_the_unchecke
     assert "unchecked[undefined]: f is not defined" in plain(UNCHECKED, strict=True)
 
 
+def test_long_inputs_wrap_between_values_and_zero_has_no_sign():
+    inputs = {name: [0.125] * 8 for name in "uv"} | {"w": -0.0}
+    row = ", ".join(["0.125"] * 8)
+    lines = plain(replace(WRONG, counterexample={"inputs": inputs})).split("\n")
+    assert lines[4:6] == [f"  = with: u = [{row}],", f"          v = [{row}], w = 0"]
+
+
 def test_errata_and_layers():
     assert "known erratum[value]" in plain(replace(WRONG, expected=True))
     assert "error: this step is marked as an erratum, but it holds" in plain(replace(PROVED, expected=True))

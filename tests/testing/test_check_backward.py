@@ -1,5 +1,6 @@
 """Right backward passes pass, and each common bug fails with its own cause."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -197,3 +198,14 @@ def test_a_torch_view_needs_contiguous_memory():
     pytest.importorskip("torch")
     message = failure(LAYERS["dense"], lambda g, **inputs: dense(g.view(-1).view(g.shape), **inputs), torch=True)
     assert "RuntimeError is raised when the upstream is a transposed view" in message
+
+
+def test_the_manual_runs_and_fails_as_it_says(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/testing-your-code.md").read_text(encoding="utf-8")
+    page, source, error, _ = re.findall(r"(?s)```\w+\n(.*?)```", manual)
+    monkeypatch.chdir(tmp_path)
+    Path("rms_norm.md").write_text(page)
+    exec(source + "test_backward()", {})
+    with pytest.raises(AssertionError) as caught:
+        exec(source.replace("upstream * g", "upstream") + "test_backward()", {})
+    assert str(caught.value).splitlines()[1] == error.splitlines()[1]
