@@ -23,7 +23,7 @@ class BenchmarkFailed(Exception):
 @dataclass(frozen=True)
 class Usage:
     seconds: float
-    megabytes: float  # the peak of resident memory
+    megabytes: float  # the peak of resident memory, in the largest process
 
 
 def run_python(*arguments: object, exit_codes: Collection[int] = (0,)) -> Usage:

@@ -14,7 +14,7 @@ from benchmarks.training.peer import BATCH_SIZE, EPOCHS, SEED
 from codegen.training.initial import initial_weights
 from derive.layers import MODELS
 
-JOBS = {"cnn": "sgd", "mlp": "adam", "lenet": "adam"}
+JOBS = (("cnn", "sgd"), ("mlp", "sgd"), ("mlp", "adam"), ("lenet", "adam"))
 CONTENDERS = {"derive": "derive", "torch": "PyTorch eager", "jax": "JAX jit"}
 # Rounding differs between the libraries, and thousands of steps amplify it.
 LOSS_TOLERANCE = 0.05
@@ -34,7 +34,7 @@ class Outcome:
 
 def run(scratch: Path, rounds: int, data: Path) -> str:
     rows = []
-    for model, optimizer in JOBS.items():
+    for model, optimizer in JOBS:
         np.savez(scratch / "weights.npz", allow_pickle=False, **initial_weights(MODELS[model], SEED))
         outcomes: dict[str, list[Outcome]] = {contender: [] for contender in CONTENDERS}
         for _ in range(rounds):

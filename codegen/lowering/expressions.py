@@ -209,7 +209,9 @@ class Lowering:
 
     def _power(self, node: Pow, guards: Guards) -> Value:
         if not isinstance(node.exponent, Const):
-            return self._entrywise(_op("power"), self._base(node.base, guards), self.value(node.exponent, guards))
+            conditions = _within(guards, node.exponent) if node.exponent.free else ()
+            varying = self._masked(self.value(node.exponent, guards), conditions, arrays.number(0), guards)
+            return self._entrywise(_op("power"), self._base(node.base, guards), varying)
         exponent = node.exponent.value
         is_polynomial = exponent > 0 and exponent.denominator == 1
         base = self.value(node.base, guards) if is_polynomial else self._base(node.base, guards)

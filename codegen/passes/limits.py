@@ -10,6 +10,7 @@ from derive.calculus.matching import instance
 from derive.ir.build import ZERO, add, call, factors_of, guard, mul, power, sub
 from derive.ir.nodes import Add, Call, Const, Expr, Guard, Pow, Sum
 from derive.ir.printing import is_negative
+from derive.ir.validate import is_integer
 from derive.ir.walk import graph, subexpressions
 
 
@@ -29,6 +30,8 @@ def _guarded_power(factor: Expr) -> Expr:
     base, exponent = factor.base, factor.exponent
     if is_positive(base) or not is_nonnegative(exponent):
         return factor
+    if is_integer(exponent):  # the slope of x⁰ has no factor 1/x
+        return add(mul(guard("!=", exponent, 0), factor), guard("==", exponent, 0)) if exponent.free else factor
     at_zero = ZERO if is_positive(exponent) else mul(guard("==", base, 0), guard("==", exponent, 0))
     return add(mul(guard("!=", base, 0), factor), at_zero)
 

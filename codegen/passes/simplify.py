@@ -7,12 +7,15 @@ X (W + BA)ᵀ becomes XWᵀ + XAᵀBᵀ.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from codegen.costs import Costs
 from codegen.passes.algebra import collect_powers, collect_terms, pull_common_factors
 from codegen.passes.deltas import eliminate_delta, fixes_index, invert_diagonal, sum_over_taps
 from codegen.passes.graphs import Roots, bound_apart, reads_plainly, rewrite_bodies
+from derive.calculus.bounds import holds
 from derive.ir.build import ZERO, add, factors_of, mul, neg, total
-from derive.ir.nodes import Add, Expr, Guard, Inverse, Mul, Pow, Ref, Sum, free_indices
+from derive.ir.nodes import Add, Expr, Guard, Inverse, Mul, Pow, Reduce, Ref, Sum, free_indices
 from derive.ir.printing import is_negative
 from derive.ir.walk import rebuild, rewrite, unfold
 
@@ -52,6 +55,8 @@ class _Simplifier:
             return collect_terms(node)
         if isinstance(node, Mul | Pow):
             return collect_powers(node)
+        if isinstance(node, Reduce):
+            return replace(node, guards=tuple(condition for condition in node.guards if not holds(condition)))
         if isinstance(node, Inverse):
             return invert_diagonal(node)
         if isinstance(node, Sum):

@@ -22,6 +22,7 @@ from numpy.typing import DTypeLike, NDArray
 
 PROCESSES = multiprocessing.get_context("spawn")
 SPINS = 4000  # tries before sleeping, about a third of a millisecond: to be woken costs more than most waits
+RAREST_SPIN = 32  # waits
 PATIENCE = 0.2  # seconds between looks at whether the others still run
 
 
@@ -40,11 +41,13 @@ class MemberLost(Exception):
     """A process of the team ended while another waited for it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Member:
     number: int  # 0 is the process that made the team
     arrivals: Sequence[Semaphore]  # for each member, a count of the others that have come to meet it
     watched: Sequence[BaseProcess]
+    _spin_interval: int = 1  # waits
+    _waits: int = 0
 
     @property
     def team_size(self) -> int:
@@ -59,8 +62,15 @@ class Member:
             self._wait(self.arrivals[self.number])
 
     def _wait(self, arrivals: Semaphore) -> None:
-        if any(arrivals.acquire(False) for _ in range(SPINS)):
+        """On a busy machine spinning only keeps the others from a core, so after each vain spin it gets rarer."""
+        if arrivals.acquire(False):
             return
+        self._waits += 1
+        if self._waits % self._spin_interval == 0:
+            if any(arrivals.acquire(False) for _ in range(SPINS)):
+                self._spin_interval = 1
+                return
+            self._spin_interval = min(2 * self._spin_interval, RAREST_SPIN)
         while not arrivals.acquire(timeout=PATIENCE):
             if not all(process.is_alive() for process in self.watched):
                 raise MemberLost("a worker process has ended")

@@ -46,7 +46,7 @@ def generate(
         bool, typer.Option("--workspace", help="Let callers pass a dict that keeps arrays between calls.")
     ] = False,
 ) -> None:
-    """Compile forward equations to modules with `forward` and `backward`."""
+    """Compile forward equations to NumPy or PyTorch kernels."""
     from codegen.output import leftovers
 
     config = load_config()

@@ -1,5 +1,6 @@
 """`derive generate`, from its arguments to its files and exit code."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -91,6 +92,26 @@ def test_a_bad_page_is_named_and_the_others_are_still_made(run):
 def test_two_pages_with_one_name(run):
     code, printed = run({"a/cube.md": CUBE, "b/cube.md": CUBE}, "a/cube.md", "b/cube.md")
     assert (code, "would both become cube.py" in printed) == (2, True)
+
+
+def test_output_folder_is_read_only(run):
+    Path("locked").mkdir(mode=0o555)
+    if os.access("locked", os.W_OK):
+        pytest.skip("this user can write anywhere")
+    code, printed = run({"cube.md": CUBE}, "cube.md", "--out", "locked")
+    assert (code, "cannot write it" in printed, os.listdir("locked")) == (2, True, [])
+
+
+def test_ctrl_c_while_writing_keeps_the_old_module(run, monkeypatch):
+    run({"cube.md": CUBE}, "cube.md")
+    before = Path("generated/cube.py").read_bytes()
+
+    def interrupt(*paths):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", interrupt)
+    assert run({"cube.md": FORWARD.replace("^3", "^5")}, "cube.md")[0] == 130
+    assert (os.listdir("generated"), Path("generated/cube.py").read_bytes()) == (["cube.py"], before)
 
 
 def test_output_folder_is_a_file(run):

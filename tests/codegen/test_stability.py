@@ -78,6 +78,16 @@ def test_the_case_that_is_not_taken_may_be_undefined():
     np.testing.assert_allclose([Y, gradients["x"]], [[0, 0, 2], [0, 0, 0.5]])
 
 
+def test_a_power_that_is_masked_out_may_overflow():
+    (Y,), gradients = run(compiled(ZOO["discounted"]), {"x": np.ones(200, np.float32)}, (np.ones(200),))
+    assert (Y[0], gradients["x"][-1]) == pytest.approx((2, 2))
+
+
+def test_a_polynomial_is_smooth_at_zero():
+    (Y,), gradients = run(compiled(ZOO["polynomial"]), {"x": np.zeros(1), "w": np.array([2.0, 3, 4])}, (np.ones(1),))
+    assert (Y, gradients["x"]) == (2, 3)
+
+
 def test_relu_has_slope_zero_at_zero():
     _, gradients = run(compiled(LAYERS["relu"]), {"X": np.array([[-1.0, 0, 1]])}, (np.ones((1, 3)),))
     np.testing.assert_array_equal(gradients["X"], [[0, 0, 1]])

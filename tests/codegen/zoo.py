@@ -110,6 +110,7 @@ keep(
 keep("prefix_sum", [i, m], total([j], mul(guard("<=", j, i), ref(X, j, m))))
 keep("exclusive_sum", [i, m], total([j], mul(guard("<", j, i), ref(X, j, m))))
 keep("discounted", [i], total([j], mul(guard("<=", i, j), power(HALF, sub(j, i)), ref(x, j))))
+keep("polynomial", [i], total([k], mul(ref(w, k), power(ref(x, i), k))))
 keep("product", [i], Reduce("product", (m,), ref(X, i, m)))
 keep("max_of_scores", [i], Reduce("max", (j,), total([m], mul(ref(X, i, m), ref(Z, j, m)))))
 keep("third_of_max", [i], div(Reduce("max", (m,), mul(Fraction(7, 10), ref(X, i, m), ref(Z, i, m))), 3))
