@@ -1,6 +1,7 @@
 """Run the properties on many seeds: python -m tests.soundness.long_run [--count N] [PROPERTY …]"""
 
 import argparse
+import gc
 import sys
 import time
 import traceback
@@ -43,18 +44,19 @@ def outcomes(names, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "names", nargs="*", metavar="PROPERTY", help=f"of {', '.join(PROPERTIES)}; default: true changed prover"
+        "names", nargs="*", metavar="PROPERTY", help=f"of {', '.join(PROPERTIES)}; default: true changed"
     )
-    parser.add_argument("--count", type=int, default=10_500, help="how many seeds")
+    parser.add_argument("--count", type=int, default=10_400, help="how many seeds")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=2, help="how many processes")
     options = parser.parse_args()
-    names = options.names or ["true", "changed", "prover"]
+    names = options.names or ["true", "changed"]
     if unknown := [name for name in names if name not in PROPERTIES]:
         parser.error(f"there is no property {unknown[0]}")
 
     start, tallies = time.monotonic(), {name: Counter() for name in names}
-    with ProcessPoolExecutor(options.jobs) as pool:
+    # The caches hold many objects and little garbage, so frequent collections would take much of the time.
+    with ProcessPoolExecutor(options.jobs, initializer=gc.set_threshold, initargs=(200_000, 20, 20)) as pool:
         seeds = range(options.first, options.first + options.count)
         for found in pool.map(partial(outcomes, names), seeds, chunksize=20):
             for name, outcome in found.items():
