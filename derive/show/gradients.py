@@ -8,11 +8,12 @@ from typing import cast
 
 from derive.calculus.reverse import gradients
 from derive.calculus.simplify import shorten
+from derive.errors import InputError
 from derive.ir.build import ONE, define
-from derive.ir.names import gradient_name, gradient_parts
-from derive.ir.nodes import Expr, Guard, Ref, Tensor, Unknown
+from derive.ir.names import gradient_name, gradient_parts, plain_name
+from derive.ir.nodes import Derivative, Expr, Guard, Ref, Tensor, Unknown
 from derive.ir.statements import Layer
-from derive.ir.walk import GraphMap, graph, rewrite, tensors_in, unfold
+from derive.ir.walk import GraphMap, graph, rewrite, subexpressions, tensors_in, unfold
 from derive.show.neatening import length, neatened, with_sigmoids
 
 
@@ -22,11 +23,19 @@ def upstream_of(layer: Layer, output: Tensor) -> Tensor:
     return define(name, (), ONE) if output.name == layer.loss and not output.shape else Tensor(name, output.shape)
 
 
+def require_written_out(layer: Layer) -> None:
+    """The reverse sweep goes through forward equations that hold no derivative."""
+    for tensor in graph(layer.outputs):
+        if tensor.definition and any(isinstance(node, Derivative) for node in subexpressions(tensor.definition)):
+            raise InputError(f"{layer.name}: {plain_name(tensor.name)} is defined by a derivative; write that out")
+
+
 def adjoints_of(layer: Layer) -> dict[Tensor, Tensor]:
     """∂L/∂T for each T of `wrt` and between them and the outputs, latest first.
 
     Each is written in the later ones, unless it is no longer without them, as p − y is for softmax with cross-entropy.
     """
+    require_written_out(layer)
     named = with_sigmoids(layer.outputs)
     originals = {named.tensor(tensor): tensor for tensor in graph([*layer.outputs, *layer.wrt])}
     conditions = [replace(given, fact=cast(Guard, named.expression(given.fact))) for given in layer.conditions]

@@ -16,6 +16,7 @@ from derive.numeric.evaluate import Point
 from derive.numeric.precision import Numbers
 from derive.numeric.sampling import sample
 from derive.numeric.survey import Survey
+from derive.show.gradients import require_written_out
 
 MAX_DRAWS = 20
 JUMP = 0.1  # rounding the inputs moves a gradient by this share of its size only if it crosses a kink
@@ -36,6 +37,7 @@ class Case:
 
 class Reference:
     def __init__(self, layer: Layer, wrt: Sequence[str] | None) -> None:
+        require_written_out(layer)
         self.layer = layer
         self.inputs = {python_name(tensor.name): tensor for tensor in layer.inputs}
         if len(self.inputs) < len(layer.inputs):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from derive.documents.read import read_text
+from derive.errors import InputError
 from derive.layers import LAYERS
 from derive.show import derivations
 from derive.show.render import render
@@ -47,3 +48,10 @@ def test_what_an_unspecified_loss_hands_down_is_not_restated():
     page = TESTS / "pages/errata/dense-layer-outer-product.right.md"
     shown = render(derivations.of_page(load_layer(page)), latex=False)
     assert [line.split(" = ")[0] for line in shown.splitlines()] == ["∂J/∂a^(l-1)", "∂J/∂W^(l)", "∂J/∂b^(l)"]
+
+
+def test_a_forward_equation_with_a_derivative_is_refused(tmp_path):
+    page = tmp_path / "penalty.md"
+    page.write_text(r"<!-- derive: output L --> $$y = w x^2$$ $$L = \left(\frac{\partial y}{\partial x}\right)^2$$")
+    with pytest.raises(InputError, match="L is defined by a derivative"):
+        derivations.of_page(load_layer(page))
