@@ -72,7 +72,7 @@ def _local(cx: Frame, claim: Claim, formula: Formula, quietly: bool = False) -> 
         return []
     if not statement.relations:
         if statement.sides == (Symbol("otherwise"),):
-            run.doubt("it holds under a condition that is given in words")
+            run.doubt("it holds under a condition that is given in words", covers_factor=True)
         return []
     indices = [letter for letter in letters if run.roles.habits.is_index_letter(letter)]
     if any(letter not in cx.free for letter in indices):

@@ -186,8 +186,8 @@ class Pass:
             self.options[key] = (Option(key, 1, Doubt(reason, directive)),)
         return bool(self.reading.choice(key))
 
-    def doubt(self, reason: str, directive: str = "") -> None:
-        self.doubts.append(Doubt(reason, directive))
+    def doubt(self, reason: str, directive: str = "", covers_factor: bool = False) -> None:
+        self.doubts.append(Doubt(reason, directive, covers_factor))
 
     def frame(self, owner: Hashable, steps: Mapping[str, Step] | None = None) -> Frame:
         return Frame(self, owner, steps={**dict(self.reading.steps), **(steps or {})})

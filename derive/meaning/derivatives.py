@@ -86,9 +86,9 @@ def _keys_behind(cx: Frame, by: Value) -> list[Key | None]:
 def differentiated(cx: Frame, value: Value, by: Value, as_columns: bool = False) -> Value:
     run, wrt = cx.run, _by(by)
     behind = graph(tensors_in(value.body))
-    if cx.side == "left" and wrt.tensor in behind:
+    if run.side == "left" and wrt.tensor in behind:
         run.marks.add("varies")
-    elif cx.side == "left":
+    elif run.side == "left":
         run.met.unlinked.add(wrt.tensor.name)
     elif wrt.tensor not in behind and (named := reference(value)) and named.tensor.definition is not None:
         run.doubt(f"the page does not say how {named.tensor.name} depends on {wrt.tensor.name}")
@@ -236,6 +236,8 @@ def _gradient_named(cx: Frame, by: Value) -> Value:
     loss = variable(run, key)
     if loss.tensor.shape:
         raise Unclear(f"{loss.tensor.name} is not a single number")
+    if _by(by).tensor not in graph([loss.tensor]):
+        raise Unclear(f"the page does not say how {loss.tensor.name} depends on {_by(by).tensor.name}")
     return differentiated(cx, Value(ref(loss.tensor)), by, as_columns=True)
 
 

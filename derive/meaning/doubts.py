@@ -72,19 +72,30 @@ def _outside_guards(root: Expr) -> set[Expr]:
 
 
 def _about_functions(run: Pass, claim: Claim, left: Sequence[Expr], right: Sequence[Expr]) -> Iterator[Doubt]:
+    """An unspecified function may be a particular one, whose value or slope the right side writes out."""
     on_left, on_right = _functions(left), _functions(right)
     for name in sorted(on_right - on_left):
         yield Doubt(f"the function {name} is never defined, and the left side does not use it", f"let {name}(x) = …")
-    for name in sorted(on_left - on_right):
+    has_derivative = any(isinstance(part, Derivative) for part in left)
+    needed = _functions(_crossed(left) - _crossed(right)) if has_derivative else on_left
+    for name in sorted(needed - on_right):
         yield Doubt(f"{name} is never defined, but the right side seems to know it", f"let {name} = …")
+    unsloped = run.met.unspecified - _functions(subexpressions(claim.right))
     if not any(isinstance(part, Derivative) for part in right):
-        for name in sorted(on_left & run.met.activations):
-            yield Doubt(f"the function {name} is never defined", f"let {name}(x) = …")
-    # An activation whose slope the right side does not write may be a particular one. A loss needs no slope.
-    losses = [part.body.tensor for part in right if isinstance(part, Derivative) and isinstance(part.body, Ref)]
-    final = _functions(subexpressions(*filter(None, (loss.definition for loss in losses if not loss.shape))))
-    for name in sorted(on_left & run.met.unspecified - final - _functions(subexpressions(claim.right))):
+        unsloped |= run.met.activations
+    for name in sorted(needed & unsloped):
         yield Doubt(f"the function {name} is never defined", f"let {name}(x) = …")
+
+
+def _crossed(parts: Iterable[Expr]) -> set[Expr]:
+    """The calls of unspecified functions that some derivative passes through."""
+    return {
+        call
+        for part in parts
+        if isinstance(part, Derivative)
+        for call in parts_of(part.body)
+        if isinstance(call, Unknown) and part.by.tensor in graph(tensors_in(call))
+    }
 
 
 def _functions(parts: Iterable[Expr]) -> set[str]:

@@ -236,7 +236,9 @@ class EquationReader:
 
     def _for_derivative(self, formula: Formula, head: Head, body: Node, existing: Definition, scope: Scope) -> Opening:
         """A formula for a name that stands for a derivative is a claim, unless it gives the name a new meaning."""
-        is_helper = not isinstance(unwrapped(existing.body), Derivative)
+        name = existing.key.name
+        is_usual = name.prefix or name.symbol.name == r"\delta"
+        is_helper = not is_usual and not isinstance(unwrapped(existing.body), Derivative)
         may_rename = isinstance(unwrapped(body), Derivative) or (is_helper and existing.section != scope.section)
         if may_rename and not self._restates(Question(formula.statement.sides[0], body, scope)):
             self.recorder.define(formula, head, body)

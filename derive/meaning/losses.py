@@ -34,7 +34,8 @@ def implied_loss(run: Pass) -> Key:
     defined = scope.loss()
     key = stated[0] if stated else defined.key if defined else _UNNAMED_LOSS
     if len(stated) > 1 or (defined and not stated):
-        run.doubt(f"the page does not say that this is the gradient of {run.latex(key)}, with no factor left out")
+        reason = f"the page does not say that this is the gradient of {run.latex(key)}, with no factor left out"
+        run.doubt(reason, covers_factor=True)
     return replace(key, name=replace(key.name, sub="*")) if key is _UNNAMED_LOSS and scope.knows(key) else key
 
 
@@ -48,7 +49,8 @@ def arbitrary_function(run: Pass, key: Key, shape: Sequence[Expr], resolve: Reso
         run.notes[f"{name} is any function of {', '.join(tensor.name for tensor in arguments)}"] = None
     else:
         arguments = _latest([resolve(run, other).tensor for other in varied])
-        run.doubt(f"{name} is never defined", f"let {name} = …")
+        # Between undefined names, a chain rule can count one path twice.
+        run.doubt(f"{name} is never defined", f"let {name} = …", covers_factor=not is_loss)
     entries = [cx.index("i", extent) for extent in shape]
     function = Unknown(name, tuple(arrays.as_array(arrays.whole(cx, tensor)) for tensor in arguments), tuple(entries))
     return Variable(define(name, entries, function), guessed=any(extent is not ONE for extent in shape))

@@ -11,6 +11,7 @@ class Doubt:
 
     reason: str
     directive: str = ""  # the body of a directive that would settle it
+    covers_factor: bool = False  # it could explain sides that differ by a constant factor, as most doubts cannot
 
 
 class Problem(Exception):

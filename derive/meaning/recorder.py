@@ -81,6 +81,7 @@ class Recorder:
             uses=frozenset(named | parameters),
             derived=derived or any(fact and fact.derived for fact in built_on),
             alias=alias,
+            stated=bool(formula.keyword),
             example=is_numeral(body) and head.parameters is None and not formula.keyword and not qualifiers,
             same_as=same_as,
         )

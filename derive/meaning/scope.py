@@ -48,6 +48,7 @@ class Definition(Fact):
     uses: frozenset[Key]
     derived: bool = False  # it stands for a derivative or is built from one
     alias: bool = False  # it is a second name for the value that its body names
+    stated: bool = False  # by a directive
     example: bool = False  # a bare number, as in "take x = 4"
     same_as: Definition | None = None  # an earlier formula for the same value, perhaps in terms of other names
     other_parts: tuple[Definition, ...] = ()  # neighbours that define the entries which this one leaves out

@@ -60,7 +60,11 @@ def is_far(scope: Scope, fact: Fact) -> bool:
 
 def is_forgotten(run: Pass, fact: Definition | Declaration) -> bool:
     scope = run.scope
-    if "values" in run.marks or fact.position > scope.position or scope.position - fact.position <= NEAR:
+    if "values" in run.marks:
+        return False
+    if isinstance(fact, Definition) and fact.position > scope.explained and "self-contained" in run.marks:
+        return not run.suppose(fact, f"holds if {fact.text}", f"let {fact.text}")
+    if scope.position - fact.position <= NEAR:
         return False
     if isinstance(fact, Definition) and fact.parameters is not None and fact.section == scope.section:
         return False
@@ -92,12 +96,13 @@ def note_use(run: Pass, definition: Definition) -> None:
     latest = scope.definition(definition.key) or definition
     distance = scope.position - latest.position
     is_elsewhere = latest.section != scope.section
+    is_scalar = scope.roles.is_scalar(definition.key.name)  # a loss is often halved or negated in passing
     is_distant = is_elsewhere or distance > 2 * NEAR
     is_generic = definition.key.name.symbol.name in _GENERIC_FUNCTIONS and definition.parameters is not None
-    if definition.derived or definition.example:
+    if definition.derived or definition.example or definition.stated:
         return
     is_loose = is_elsewhere and distance > NEAR and "self-contained" in run.marks
     if latest.position > scope.explained or (distance < 0 and _has_rivals(scope, definition)):
-        run.doubt(f"{name} is defined only further on, and may mean something else here", f"let {name} = …")
+        run.doubt(f"{name} is defined only further on, and may mean something else here", f"let {name} = …", is_scalar)
     elif is_loose or (is_distant and _has_rivals(scope, definition)) or (is_generic and is_distant and distance > NEAR):
-        run.doubt(f"{name} is defined further up, and may mean something else here", f"let {name} = …")
+        run.doubt(f"{name} is defined further up, and may mean something else here", f"let {name} = …", is_scalar)

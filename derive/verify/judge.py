@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, product
 
 from derive.calculus.prove import Proof, prove
+from derive.ir.build import ZERO
 from derive.ir.statements import Claim
 from derive.latex.syntax import Matrix, Number, descendants
 from derive.meaning.claims import Interpretation, Question, interpret, start_pass
@@ -18,7 +19,7 @@ from derive.meaning.context import Guesses
 from derive.meaning.names import Step, step_of
 from derive.meaning.problems import Clash, Doubt, NeedsSteps, Unclear
 from derive.meaning.readings import Layout, Reading
-from derive.meaning.trees import is_zero
+from derive.meaning.trees import has_derivative, is_zero
 from derive.numeric.compare import compare
 from derive.numeric.outcomes import Agreement, Counterexample, Inconclusive
 from derive.verify.results import Verdict
@@ -45,6 +46,12 @@ class Finding:
     @property
     def is_refuted(self) -> bool:
         return isinstance(self.evidence, Counterexample | Clash)
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """The reasons not to accuse it."""
+        is_scaled = isinstance(self.evidence, Counterexample) and bool(self.evidence.ratio)
+        return [doubt for doubt in self.interpretation.doubts if doubt.covers_factor or not is_scaled]
 
 
 def judge(question: Question, layout: Layout, strict: bool = False) -> Finding:
@@ -138,6 +145,9 @@ def _over_readings(question: Question, start: Reading, strict: bool) -> Finding:
         if interpretation is None:
             doubts.append(Doubt("its notation can be read in too many ways"))
             break
+        is_suspect = failed or (interpretation.run.doubts and has_derivative(question.left))
+        if is_suspect and not is_zero(question.right) and _is_vacuous(interpretation):
+            interpretation = replace(interpretation, outcome=Unclear("as the page is read, both sides are zero"))
         may_hold = not failed or not _differs_at_a_glance(interpretation)
         if not interpretation.reading.excuse:
             if may_hold and (finding := _under(interpretation)).is_confirmed:
@@ -153,7 +163,7 @@ def _over_readings(question: Question, start: Reading, strict: bool) -> Finding:
         return replace(_under(failed[0]), verdict="unchecked", code="condition", doubt=condition, evidence=None)
     if not leading.is_refuted:
         return leading
-    doubts = doubts if strict else [*leading.interpretation.doubts, *_doubts_about_numbers(question, leading), *doubts]
+    doubts = doubts if strict else [*leading.doubts, *_doubts_about_numbers(question, leading), *doubts]
     for finding in map(_under, [] if doubts else failed):
         if finding.is_confirmed:
             return finding
@@ -169,6 +179,14 @@ def _differs_at_a_glance(interpretation: Interpretation) -> bool:
     return not isinstance(claim, Claim) or isinstance(compare(claim, quick=True), Counterexample)
 
 
+def _is_vacuous(interpretation: Interpretation) -> bool:
+    """A reading that cuts every path makes both sides zero, and would confirm anything."""
+    claim = interpretation.outcome
+    if not isinstance(claim, Claim) or not _agrees(interpretation, quick=True):
+        return False
+    return isinstance(compare(replace(claim, right=ZERO)), Agreement)
+
+
 def _leading(failed: Sequence[Interpretation]) -> Finding:
     """Of the readings in which the shapes fit, the likeliest speaks for the step, unless the shapes are certain."""
     first = failed[0]
@@ -177,7 +195,7 @@ def _leading(failed: Sequence[Interpretation]) -> Finding:
 
 
 def _is_in_doubt(finding: Finding) -> bool:
-    return not finding.is_refuted or bool(finding.interpretation.doubts)
+    return not finding.is_refuted or bool(finding.doubts)
 
 
 def _doubts_about_numbers(question: Question, finding: Finding) -> Iterator[Doubt]:
@@ -233,7 +251,7 @@ def _at_last_layers(question: Question, reading: Reading, finding: Finding) -> F
             )
         except NeedsSteps:
             continue
-        if there.is_confirmed:
+        if there.is_confirmed and not _is_vacuous(there.interpretation):
             relation = f"{Step(general[0], distance)} = {last}"
             doubt = Doubt(f"holds only where {relation}", f"assume {relation}")
             return replace(finding, verdict="unchecked", code="condition", doubt=doubt, evidence=None)
