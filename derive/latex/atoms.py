@@ -24,6 +24,7 @@ Kind = Literal[
     "^",
     "_",
     "'",
+    "!",
     "sign",
     "operator",
     "relation",
@@ -44,7 +45,7 @@ OPERANDS = frozenset(
     {"letter", "word", "text", "number", "dots", "big", "fraction", "root", "grid", "bracket", "error"}
 )
 SCRIPTS = frozenset({"^", "_", "'"})
-OPERAND_ENDS = OPERANDS | SCRIPTS
+OPERAND_ENDS = OPERANDS | SCRIPTS | {"!"}
 INFIXES = frozenset({"sign", "operator", "relation"})
 LAYOUT = frozenset({"space", "cell", "row"})
 

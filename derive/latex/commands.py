@@ -28,6 +28,7 @@ _PLAIN = {
     **_table("dots", dict.fromkeys(vocabulary.DOTS, "")),
     **_table("big", vocabulary.BIG_OPERATORS),
     **_table("'", {"'": "'", r"\prime": "'"}),
+    **_table("!", {"!": "!"}),
     **_table("letter", {r"\_": "_"}),
     **_table("sign", {"+": "+", "-": "-"}),
     **_table("operator", vocabulary.OPERATORS),

@@ -170,6 +170,11 @@ class _Parser:
         node = self.primary()
         while self.peek().kind in SCRIPTS:
             node = replace(self.scripted(node), **self.since(start))
+        if self.peek().kind == "!":
+            self.take()
+            where = self.since(start)
+            call = Product((Symbol("factorial", **where), Bracket("(", node, **where)), ("",), **where)
+            node = Bracket("group", call, **where)
         self.depth = depth
         return _as_operator(node)
 

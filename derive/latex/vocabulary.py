@@ -204,7 +204,7 @@ DECORATIONS = dict.fromkeys(
 OVERLAYS = _commands("uncover visible onslide alert")  # beamer's, which may name their slides: `\uncover<2->{…}`
 # Known commands that must not pass for the name of a value.
 UNSUPPORTED = _commands(
-    """pm mp oplus ominus cup cap setminus backslash lor vee neg lnot binom dbinom tbinom choose pmod iint oint
+    """pm mp oplus ominus cup cap setminus backslash lor vee neg lnot choose pmod iint oint
     bigcup bigcap bigoplus boxdot circledast only alt diamond uparrow end"""
 )
 BRACES = _commands("underbrace overbrace underbracket overbracket")
@@ -302,5 +302,6 @@ DEFAULT_MACROS = r"""
 \DeclareMathOperator\softmax{softmax} \DeclareMathOperator\sigmoid{sigmoid} \DeclareMathOperator\softplus{softplus}
 \DeclareMathOperator\relu{relu} \DeclareMathOperator\ReLU{ReLU} \DeclareMathOperator\erf{erf}
 \DeclareMathOperator\sech{sech} \DeclareMathOperator\Var{Var} \DeclareMathOperator\Cov{Cov}
+\def\binom#1#2{{\operatorname{binom}(#1, #2)}} \let\dbinom\binom \let\tbinom\binom
 \DeclareMathOperator\argmax{argmax} \DeclareMathOperator\argmin{argmin}
 """

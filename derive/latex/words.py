@@ -19,7 +19,7 @@ _PAIRS: dict[tuple[str, str], tuple[Kind, str]] = {
     ("+", "="): ("relation", "gets"),
     ("-", "="): ("relation", "gets"),
     ("*", "="): ("relation", "gets"),
-    ("`!` is not understood here", "="): ("relation", "!="),
+    ("!", "="): ("relation", "!="),
     ("/", "/"): ("text", " note "),
     (".", "*"): ("operator", "odot"),
     (".", "/"): ("operator", "oslash"),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from derive.ir.build import ONE, call
-from derive.ir.nodes import Expr, Ref, Unknown
+from derive.ir.nodes import Array, Expr, Ref, Unknown
 from derive.ir.walk import substitute, tensors_in
 from derive.latex.printer import to_latex
 from derive.latex.syntax import BigOperator, Bracket, Derivative, Node, Relation, Scripted, Symbol, descendants
@@ -16,8 +16,9 @@ from derive.meaning.comparisons import indicator, is_comparison
 from derive.meaning.context import Frame, Value
 from derive.meaning.functions import apply_builtin, builtin_name
 from derive.meaning.grouping import is_expectation
+from derive.meaning.limits import limit
 from derive.meaning.mentions import as_named, entries, raised
-from derive.meaning.names import Key, Mention
+from derive.meaning.names import Key, Mention, Name
 from derive.meaning.parts import bind_entries
 from derive.meaning.problems import Unclear
 from derive.meaning.scope import Declaration, Definition
@@ -28,13 +29,14 @@ from derive.meaning.survey import stem_of
 from derive.meaning.trees import Applied, Enumeration, integer_of, is_plain, is_word, items_of, subscript_of
 from derive.meaning.variables import declared_shape, key_of, steps_for
 
+_COUNTING = ("factorial", "binom")  # left unspecified: they are mostly constants that a derivative drops
 _USUAL_ACTIVATIONS = {"sigmoid": r"\frac{1}{1 + e^{-x}}", "tanh": r"\tanh x"}
 
 
 def applied(cx: Frame, node: Applied) -> Value:
     operator, operand = node.operator, node.operand
     if isinstance(operator, BigOperator):
-        return sums.reduction(cx, operator, operand)
+        return limit(cx, operator, operand) if operator.op == "lim" else sums.reduction(cx, operator, operand)
     if isinstance(operator, Derivative):
         return _evaluated(cx, operator, operand) if operator.of else derivatives.derivative(cx, operator, operand)
     inside = operand.body if isinstance(operand, Bracket) and operand.kind in ("(", "[", "{", "group") else operand
@@ -49,6 +51,9 @@ def applied(cx: Frame, node: Applied) -> Value:
         raise Unclear(f"`{to_latex(operator)}` is not understood as an operator")
     if is_comparison(inside) and mention.name.symbol.name in ("1", "I", r"\delta"):
         return indicator(cx, inside)
+    inverse = Symbol(f"arc{mention.name.symbol.name}")
+    if integer_of(mention.power) == -1 and builtin_name(inverse):
+        mention = Mention(Name(inverse))
     value = _called(cx, operator, mention, items_of(inside))
     if mention.transposed:
         value = arrays.transposed(value)
@@ -134,6 +139,8 @@ def _result(
         return _inlined(cx, mention, key, definition, values)
     arguments = [value for value in values if value is not None]
     declared = next((fact for fact in cx.run.scope.declarations(key) if fact.is_function), None)
+    if declared is None and mention.name.symbol.name in _COUNTING:
+        return _count(cx, mention.name.symbol.name, arguments)
     is_open = declared is not None and declared.shaped
     if not is_open and (name := builtin_name(mention.name.symbol)):
         return apply_builtin(cx, name, arguments, subscript_of(operator))
@@ -146,6 +153,9 @@ def _result(
             text = f"{cx.run.latex(key)}(x) = {formula}"
             if cx.run.suppose((key.name, function), f"holds if {text}", f"let {text}"):
                 return arrays.mapped(arguments[0], partial(call, function))
+    label = subscript_of(operator) if mention.name.sub else None
+    if label is not None and (parameter := cx.run.roles.mention(label)) and parameter.name in cx.run.roles.variables:
+        arguments.append(cx.value(label))  # p_θ(x) depends on θ
     return _unspecified(cx, mention, key, declared, arguments)
 
 
@@ -249,6 +259,14 @@ def _entry_function(cx: Frame, definition: Definition, parameter: Node, argument
 
 
 # ── Functions that the page leaves unspecified ──
+
+
+def _count(cx: Frame, name: str, arguments: Sequence[Value]) -> Value:
+    def at(*numbers: Expr) -> Expr:
+        return Unknown(name, tuple(Array((), number) for number in numbers), (), (), positive=True)
+
+    cx.run.met.counting.add(name)
+    return arrays.entrywise(cx, at, arguments, name, "divide")
 
 
 def _unspecified(cx: Frame, mention: Mention, key: Key, declared: Declaration | None, values: Sequence[Value]) -> Value:

@@ -19,7 +19,7 @@ from derive.meaning.doubts import KINKED, parts_of
 from derive.meaning.formulas import Formula
 from derive.meaning.problems import Clash, Unclear
 from derive.meaning.scope import Assumption
-from derive.meaning.trees import letter_of
+from derive.meaning.trees import is_capital, letter_of
 
 FIRST_SERIAL = 10_000  # of the indices in a supposed condition: above those of the claim
 _TARGET_LETTERS = {"y", "t", "Y", "T", "q", "d"}
@@ -131,7 +131,8 @@ def _about_indices(cx: Frame, claim: Claim) -> Candidates:
 def _about_targets(cx: Frame, inputs: Sequence[Tensor]) -> Candidates:
     for tensor in inputs:
         is_class = tensor.domain.integer and tensor.domain.high is not ONE
-        if cx.run.keys[tensor].name.symbol.name not in _TARGET_LETTERS or is_class:
+        symbol = cx.run.keys[tensor].name.symbol
+        if symbol.name not in _TARGET_LETTERS or is_class or (is_capital(symbol) and not tensor.shape):
             continue
         value = arrays.whole(cx, tensor)
         for axis in dict.fromkeys(value.indices[-1:] + value.indices[:1]):
@@ -156,11 +157,13 @@ def _with_subscript(tensor: Tensor, letters: str) -> str:
 
 
 def _about_matrices(cx: Frame, inputs: Sequence[Tensor], parts: Sequence[Expr]) -> Candidates:
-    """The matrix of a quadratic form, or one that is inverted, is often symmetric."""
+    """The matrix of a quadratic form, or one that is inverted, is often symmetric. So are weights p_ij of pairs."""
     inverted = set(tensors_in(*(part.matrix for part in parts if isinstance(part, ir.Inverse | ir.Det))))
     for tensor in inputs:
         is_square = len(tensor.shape) == 2 and tensor.shape[0] is tensor.shape[1]
-        if is_square and (tensor in inverted or cx.run.keys[tensor].name in cx.run.roles.quadratic):
+        name = cx.run.keys[tensor].name
+        is_weight = not tensor.origin and not is_capital(name.symbol) and name.symbol.font != "bold"
+        if is_square and (tensor in inverted or name in cx.run.roles.quadratic or is_weight):
             row, column = cx.index("i", tensor.shape[0]), cx.index("j", tensor.shape[0])
             fact = Guard("==", ref(tensor, row, column), ref(tensor, column, row))
             yield rf"{tensor.name} = {{{tensor.name}}}^\top", [Condition(fact, (row, column))]

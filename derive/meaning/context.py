@@ -128,6 +128,8 @@ class Met:
     cuts: set[str] = field(default_factory=set)  # those of them below which a rule was not unfolded
     unspecified: set[str] = field(default_factory=set)  # functions that may be defined in words
     activations: set[str] = field(default_factory=set)  # undeclared functions of one argument
+    counting: set[str] = field(default_factory=set)  # factorials and binomials
+    sets: set[tuple[str, str]] = field(default_factory=set)  # named sets that sums run over, each with its side
     unlinked: set[str] = field(default_factory=set)  # variables that the left side turned out not to depend on
     decimals: set[int] = field(default_factory=set)  # how many digits the numbers on the right side have
 

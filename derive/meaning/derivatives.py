@@ -203,6 +203,11 @@ def is_name(cx: Frame, node: Node) -> bool:
 def _stacked(cx: Frame, operator: Derivative, operand: Node, parts: Sequence[Node]) -> Value:
     cx.run.marks.add("vector as row")
     first = replace(operator, order=1)
+    if operator.order == 1 and (outputs := components(cx, operand)):
+        cx.run.marks.update(("jacobian", "jacobian layout"))
+        cells = [[derivative(cx, replace(first, by=(part,)), output) for part in parts] for output in outputs]
+        jacobian = arrays.grid(cx, cells)
+        return jacobian if cx.run.reading.layout.jacobians == "numerator" else arrays.transposed(jacobian)
     if operator.order == 2:
         cells = [[derivative(cx, replace(first, by=(a, b)), operand) for b in parts] for a in parts]
         return arrays.grid(cx, cells)

@@ -24,7 +24,7 @@ def about_clash(run: Pass) -> Iterator[Doubt]:
     for name in sorted(run.met.new_inputs):
         yield Doubt(f"{name} is never defined, and the left side does not use it", f"let {name} = …")
     for variable in run.variables.values():
-        if variable.guessed:
+        if variable.guessed and not all(map(run.sizes.is_declared, variable.tensor.shape)):
             name = variable.tensor.name
             yield Doubt(f"the shape of {name} is not declared", rf"let {name} \in \mathbb{{R}}^{{…}}")
     if run.marks & {"jacobian", "jacobian factor"}:
@@ -36,6 +36,9 @@ def about_claim(run: Pass, claim: Claim) -> Iterator[Doubt]:
     yield from _about_inputs(claim, left, right)
     yield from _about_functions(run, claim, left, right)
     yield from _about_sizes(run, left, right)
+    for side, name in sorted(run.met.sets):
+        if side == "right" and ("left", name) not in run.met.sets:
+            yield Doubt(f"the set {name} is not known")
     if "jacobian factor" in run.marks and "jacobian" not in run.marks:
         yield Doubt("derivatives of arrays by arrays are often multiplied without regard to their order")
 
@@ -80,6 +83,8 @@ def _about_functions(run: Pass, claim: Claim, left: Sequence[Expr], right: Seque
     needed = _functions(_crossed(left) - _crossed(right)) if has_derivative else on_left
     for name in sorted(needed - on_right):
         yield Doubt(f"{name} is never defined, but the right side seems to know it", f"let {name} = …")
+    for name in sorted(run.met.counting & (needed | on_right)):
+        yield Doubt(f"{name} is not worked out")
     unsloped = run.met.unspecified - _functions(subexpressions(claim.right))
     if not any(isinstance(part, Derivative) for part in right):
         unsloped |= run.met.activations

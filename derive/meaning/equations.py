@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from derive.latex.syntax import BigOperator, Derivative, Dots, Node, Unreadable, descendants
+from derive.latex.syntax import BigOperator, Bracket, Derivative, Dots, Node, Symbol, Unreadable, descendants
 from derive.meaning import kinds
 from derive.meaning.claims import Question
 from derive.meaning.declarations import Head, head_in
@@ -184,6 +184,9 @@ class EquationReader:
         if len(formula.statement.sides) == 2 and of_inputs and is_condition:
             self.recorder.assume(formula)
             return "definition"
+        if (logged := kinds.head_under_logarithm(self.roles, left)) and not scope.definition(logged.mention.key):
+            self.recorder.define(formula, logged, product([Symbol("exp"), Bracket("(", right)]))
+            return "definition"
         head = head_in(self.roles, left)
         if head and head.parameters and self._is_unknown(head, scope) and not has_derivative(right):
             return "definition"  # as of P(y = 1 | x), though none that can be used
@@ -197,7 +200,7 @@ class EquationReader:
         existing = scope.definition(mention.key)
         if self.pads(formula):
             self.recorder.assume(formula, padding=True)
-        elif existing is None and kinds.is_transpose_of(body, left):
+        elif existing is None and kinds.states_symmetry(self.roles, left, body):
             self.recorder.assume(formula)
         elif formula.keyword:
             self.recorder.define(formula, head, body)

@@ -233,8 +233,8 @@ class _Row:
             related = definition in cx.run.scope.downstream(lone_name.key) or roles.is_scalar(mention.name)
             return "call" if related else False
         if roles.looks_like_function(mention.name):
-            is_sum = isinstance(bracket.body, Terms)
-            return "product" if roles.stands_alone(mention.name) and is_sum else "call"
+            is_factor = isinstance(bracket.body, Terms) or (mention.indices and not lone_name)
+            return "product" if roles.stands_alone(mention.name) and is_factor else "call"
         if mention.power is not None or mention.transposed or isinstance(bracket.body, Matrix | Cases | Enumeration):
             return False
         if roles.stands_alone(mention.name):

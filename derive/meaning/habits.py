@@ -66,6 +66,12 @@ def _superscripts(sup: Node | None) -> tuple[Node, ...]:
     return parts if together and (isinstance(parts[0], Bracket) or is_transpose(parts[-1])) else (sup,)
 
 
+def _without_zero(items: tuple[Node, ...]) -> tuple[Node, ...] | None:
+    """Where sums start at 1, the bias w_0 or w_{j0} is no entry of w, but a name of its own with the other letters."""
+    kept = tuple(item for item in items if integer_of(item) != 0)
+    return kept if len(kept) == len(items) - 1 and all(map(letter_of, kept)) else None
+
+
 def _inside(part: Node) -> Node | None:
     """What the brackets of a superscript such as `(l)` or `[l]` hold."""
     return part.body if isinstance(part, Bracket) and part.kind in ("(", "[") else None
@@ -314,6 +320,8 @@ class Habits:
         items = subscript_items(sub, rank - len(mention.indices) if rank == 1 else rank or self._arity.get(symbol))
         if symbol in self.timed and mention.step is None and self._is_time(items[0]):
             return replace(mention, step=items[0], indices=mention.indices + items[1:])
+        if self.survey.first_values == {1} and (kept := _without_zero(items)) is not None and not rank:
+            return replace(mention, name=replace(mention.name, sub="0"), indices=mention.indices + kept)
         if (symbol, sub) in self._tags:
             return replace(mention, name=replace(mention.name, sub=to_latex(sub)))
         if self._are_indices(symbol, items):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from derive.latex.syntax import (
     BigOperator,
     Bracket,
@@ -24,11 +26,13 @@ from derive.meaning.survey import stem_of
 from derive.meaning.trees import (
     DIFFERENTIAL,
     Enumeration,
+    base_symbol,
     factors_of,
     integer_of,
     items_of,
     letter_of,
     letters_in,
+    product,
     unwrapped,
 )
 
@@ -105,6 +109,21 @@ def is_transpose_of(one: Node, other: Node) -> bool:
     return (unwrapped(one.base) if one.sub is None else Scripted(one.base, one.sub)) == other
 
 
+def states_symmetry(roles: Roles, left: Node, right: Node) -> bool:
+    """As `A = A^\\top` and `p_{ij} = p_{ji}` do."""
+    one, other = roles.mention(left), roles.mention(right)
+    is_swapped = one and len(one.indices) == 2 and other == replace(one, indices=one.indices[::-1])
+    return bool(is_swapped) or is_transpose_of(right, left)
+
+
+def head_under_logarithm(roles: Roles, left: Node) -> Head | None:
+    """A likelihood is often given by its logarithm: `\\log L(\\theta) = …`."""
+    function, *rest = factors_of(left)
+    head = head_in(roles, product(rest)) if rest and function in (Symbol("log"), Symbol("ln")) else None
+    is_likelihood = head and (head.parameters or roles.is_usual_loss(head.mention.name))
+    return head if head and is_likelihood and head.mention.is_bare and can_be_defined(roles, head) else None
+
+
 def is_unit(node: Node) -> bool:
     """1, a vector of ones, or the identity."""
     stem = stem_of(node)
@@ -114,7 +133,7 @@ def is_unit(node: Node) -> bool:
 def differentiates_without_operator(roles: Roles, left: Node, right: Node) -> bool:
     """Whether an equation has differentials, or a prime on a whole expression."""
     first, *rest = factors_of(left)
-    has_prime = any(isinstance(part, Scripted) and part.primes and not stem_of(part) for part in descendants(left))
+    has_prime = any(isinstance(part, Scripted) and part.primes and not base_symbol(part) for part in descendants(left))
     has_differential = any(mention.name.prefix == DIFFERENTIAL for mention in roles.mentions_in(right))
     return has_prime or has_differential or (bool(rest) and first == Symbol("d"))
 

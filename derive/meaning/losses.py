@@ -49,8 +49,10 @@ def arbitrary_function(run: Pass, key: Key, shape: Sequence[Expr], resolve: Reso
         run.notes[f"{name} is any function of {', '.join(tensor.name for tensor in arguments)}"] = None
     else:
         arguments = _latest([resolve(run, other).tensor for other in varied])
-        # Between undefined names, a chain rule can count one path twice.
-        run.doubt(f"{name} is never defined", f"let {name} = …", covers_factor=not is_loss)
+        if len(varied) == 1 and "self-contained" in run.marks:  # a rule for any function, as for d(uv)/dx
+            run.met.unspecified.add(name)
+        else:  # between undefined names, a chain rule can count one path twice
+            run.doubt(f"{name} is never defined", f"let {name} = …", covers_factor=not is_loss)
     entries = [cx.index("i", extent) for extent in shape]
     function = Unknown(name, tuple(arrays.as_array(arrays.whole(cx, tensor)) for tensor in arguments), tuple(entries))
     return Variable(define(name, entries, function), guessed=any(extent is not ONE for extent in shape))

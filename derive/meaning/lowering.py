@@ -12,6 +12,7 @@ from derive.latex.syntax import (
     Cases,
     Derivative,
     Dots,
+    Evaluated,
     Listing,
     Matrix,
     Node,
@@ -25,7 +26,7 @@ from derive.latex.syntax import (
     Terms,
     Unreadable,
 )
-from derive.meaning import arrays, calls, comparisons, derivatives, products, sums
+from derive.meaning import arrays, calls, comparisons, derivatives, limits, products, sums
 from derive.meaning.context import Frame, Value
 from derive.meaning.functions import HALF
 from derive.meaning.habits import is_transpose
@@ -61,6 +62,8 @@ def lower(cx: Frame, node: Node) -> Value:
             return calls.applied(cx, node)
         case Derivative(of=of) if of is not None:
             return derivatives.derivative(cx, replace(node, of=None), of)
+        case Evaluated():
+            return limits.evaluated(cx, node)
         case Cases():
             return comparisons.cases(cx, node)
         case Relation():

@@ -19,6 +19,7 @@ from derive.meaning.subscripts import indexed, is_index, position
 from derive.meaning.trees import (
     DIFFERENTIAL,
     integer_of,
+    is_capital,
     is_plain,
     letter_node,
     letter_of,
@@ -34,6 +35,8 @@ def mention_value(cx: Frame, node: Node, mention: Mention) -> Value:
     if (letter := letter_of(node)) and (count := _count(cx, letter, node)) is not None:
         return Value(count)
     mention = as_named(cx, mention)
+    if mention.primes and _is_plain_input(cx, mention):
+        mention = replace(mention, name=replace(mention.name, primes=mention.primes), primes=0)
     if mention.primes:
         return derivatives.primed_name(cx, node, mention)
     if mention.name.symbol == Symbol("e") and mention.power is not None and not is_variable(cx, mention):
@@ -51,6 +54,13 @@ def mention_value(cx: Frame, node: Node, mention: Mention) -> Value:
     if mention.power is not None:
         value = raised(cx, value, mention.power, node)
     return value
+
+
+def _is_plain_input(cx: Frame, mention: Mention) -> bool:
+    """A number that depends on nothing has no derivative and no transpose, so v′ is a name of its own."""
+    roles = cx.run.roles
+    is_other = mention.name in roles.primed or roles.guessed_rank(mention.name) or mention.name.symbol in cx.arguments
+    return not is_other and not cx.run.scope.knows(mention.key) and not roles.is_scalar(mention.name)
 
 
 def raised(cx: Frame, base: Value, exponent: Node, site: Node) -> Value:
@@ -129,7 +139,7 @@ def _plain_value(cx: Frame, node: Node, mention: Mention) -> Value:
         return arrays.mapped(entries(cx, square, mention.indices), lambda body: power(body, HALF))
     if cx.counts:
         run.guesses.learn("integer", key, True)
-    label = subscript_of(node) if name.sub and not run.scope.declarations(key) else None
+    label = subscript_of(node) if name.sub and not mention.indices and not run.scope.declarations(key) else None
     if label is not None and (running := set(letters_in(label)) & cx.indices.keys() & run.roles.habits.summed):
         run.doubt(f"the subscript of {run.latex(key)} is taken for a label, though {min(running)} is an index")
     return entries(cx, key, mention.indices)
@@ -189,6 +199,9 @@ def entries(cx: Frame, key: Key, items: tuple[Node, ...]) -> Value:
     padded = any(fact.padding for fact in run.scope.assumptions(key.name))
     if not value.axes and all(extent is ONE for extent in tensor.shape):
         return value
+    is_open = guess and len(items) == 2 and key.name.symbol.font == "bold" and not is_capital(key.name.symbol)
+    if is_open and run.choose(("order", key), "", f"the second subscript picks one of the vectors {tensor.name}"):
+        items = items[::-1]
     picked = indexed(cx, value, items, padded)
     if picked.axes and guess:
         run.choose("ranks", "", "undeclared names have only the axes that this formula gives them")

@@ -89,4 +89,6 @@ def _match_extent(cx: Frame, item: Node, direct: tuple[Expr, Expr | None], exten
     one, other = text(sizes.resolved(own)), text(sizes.resolved(extent))
     if not (sizes.is_declared(own) and sizes.is_declared(extent)):
         raise Unclear(f"the index {to_latex(item)} runs over {one} entries in one place and {other} in another")
+    if "guessed shape" in cx.run.marks:
+        cx.run.doubt(f"the index {to_latex(item)} does not fit the shapes that were inferred for undeclared names")
     raise Clash(f"the index {to_latex(item)} runs over both {one} and {other} entries", one, other)

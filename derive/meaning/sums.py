@@ -27,6 +27,7 @@ from derive.latex.syntax import (
     Symbol,
     Terms,
     children,
+    descendants,
 )
 from derive.meaning import arrays, trees
 from derive.meaning.comparisons import indicator
@@ -77,8 +78,7 @@ def index_letters(cx: Frame, node: Node) -> Iterator[str]:
 
 def reduction(cx: Frame, operator: BigOperator, operand: Node) -> Value:
     if operator.op not in ("sum", "prod", "max", "min"):
-        kinds = {"int": "integrals", "lim": "limits"}
-        raise Unclear(f"{kinds.get(operator.op, 'minimisers')} are not checked")
+        raise Unclear(f"{'integrals' if operator.op == 'int' else 'minimisers'} are not checked")
     ranges, restrictions = ranges_of(cx, operator, operand)
     if cx.side == "definition":
         cx.run.marks.add("explicit sum")
@@ -130,6 +130,8 @@ def ranges_of(cx: Frame, operator: BigOperator, operand: Node) -> tuple[list[Ran
         if found is not None and found.letter not in [part.letter for part in ranges]:
             ranges += [replace(found, letter=letter) for letter in (*waiting, found.letter)]
             waiting = []
+        elif letter := _member_of_named_set(cx, item):
+            waiting.append(letter)
         elif isinstance(item, Relation):
             restrictions.append(item)
         elif all(letters := [letter_of(factor) for factor in trees.factors_of(item)]):
@@ -145,6 +147,17 @@ def ranges_of(cx: Frame, operator: BigOperator, operand: Node) -> tuple[list[Ran
     first = None if operator.upper is None else FIRST
     ranges += [_declared_range(cx, letter) or Range(letter, first, operator.upper) for letter in waiting]
     return ranges, restrictions
+
+
+def _member_of_named_set(cx: Frame, item: Node) -> str | None:
+    """The i in `i ∈ D` or `x_i ∈ D`. Where a step has one such set, it is the whole axis."""
+    match item:
+        case Relation((member, where), ("in",)) if not any(isinstance(n, Bracket) for n in descendants(where)):
+            letter = letter_of(trees.subscript_of(member) or member)
+            if letter and not any(cx.running(other) for other in letters_in(trees.subscript_of(where) or Dots())):
+                cx.run.met.sets.add((cx.run.side, to_latex(where)))
+                return letter if len({name for _, name in cx.run.met.sets}) == 1 else None
+    return None
 
 
 def _with_shared_limits(items: Sequence[Node]) -> Sequence[Node]:

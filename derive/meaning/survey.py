@@ -34,6 +34,7 @@ from derive.meaning.trees import (
     items_of,
     letter_of,
     subscript_items,
+    subscript_of,
     unwrapped,
 )
 
@@ -51,6 +52,8 @@ def stem_of(node: Node) -> Symbol | None:
 def head_of(side: Node) -> Node | None:
     """The name in a left side such as `y_i`, `f(x)` or `\\mathrm{rms}(x)_i`."""
     match factors_of(side):
+        case (Scripted(base=Bracket(), primes=primes),) if primes:
+            return None
         case (name,) | (name, Bracket(kind="(") | Scripted(base=Bracket(kind="("))) if stem_of(name):
             return None if isinstance(side, Product) and any(side.operators) else name
     return None
@@ -58,8 +61,10 @@ def head_of(side: Node) -> Node | None:
 
 def bound_letters(operator: BigOperator) -> Iterator[str]:
     """The letters that the lower limit of a sum names as its own."""
-    for item in items_of(operator.lower):
-        if isinstance(item, Relation):
+    for item in items_of(operator.lower) if operator.op != "lim" else ():
+        if isinstance(item, Relation) and item.relations == ("in",):
+            item = subscript_of(item.sides[0]) or item.sides[0]
+        elif isinstance(item, Relation):
             item = item.sides[1] if len(item.sides) == 3 else item.sides[0]
         letters = [letter_of(factor) for factor in factors_of(item)]
         yield from filter(None, letters if all(letters) else ())

@@ -107,6 +107,11 @@ def leading_items(node: Node | None) -> tuple[Node, ...]:
     return items_of(node)[: next((place + 1 for place, mark in enumerate(separators) if mark != ","), None)]
 
 
+def base_symbol(node: Node) -> Symbol | None:
+    base = node.base if isinstance(node, Scripted) else node
+    return base if isinstance(base, Symbol) else None
+
+
 def subscript_of(node: Node) -> Node | None:
     return node.sub if isinstance(node, Scripted) else None
 

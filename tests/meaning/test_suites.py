@@ -18,7 +18,7 @@ def cases():
             yield pytest.param(text, id=f"{suite.stem}: {title}")
 
 
-@pytest.mark.parametrize("text", cases())
+@pytest.mark.parametrize("text", list(cases()))
 def test_verdicts(text, tmp_path):
     page = tmp_path / "page.md"
     page.write_text(text, encoding="utf-8")
