@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
+from math import comb, factorial
 
-from derive.ir.build import ONE, call
-from derive.ir.nodes import Array, Expr, Ref, Unknown
+from derive.ir.build import ONE, call, lift
+from derive.ir.nodes import Array, Const, Expr, Ref, Unknown
 from derive.ir.walk import substitute, tensors_in
 from derive.latex.printer import to_latex
-from derive.latex.syntax import BigOperator, Bracket, Derivative, Node, Relation, Scripted, Symbol, descendants
+from derive.latex.syntax import BigOperator, Bracket, Derivative, Node, Number, Relation, Scripted, Symbol, descendants
 from derive.meaning import arrays, derivatives, sums
 from derive.meaning.comparisons import indicator, is_comparison
 from derive.meaning.context import Frame, Value
@@ -29,7 +31,8 @@ from derive.meaning.survey import stem_of
 from derive.meaning.trees import Applied, Enumeration, integer_of, is_plain, is_word, items_of, subscript_of
 from derive.meaning.variables import declared_shape, key_of, steps_for
 
-_COUNTING = ("factorial", "binom")  # left unspecified: they are mostly constants that a derivative drops
+MAX_COUNTED = 50
+_COUNTING = ("factorial", "binom")  # of anything but small numbers, unspecified: mostly a derivative drops them
 _USUAL_ACTIVATIONS = {"sigmoid": r"\frac{1}{1 + e^{-x}}", "tanh": r"\tanh x"}
 
 
@@ -143,7 +146,11 @@ def _result(
         return _count(cx, mention.name.symbol.name, arguments)
     is_open = declared is not None and declared.shaped
     if not is_open and (name := builtin_name(mention.name.symbol)):
-        return apply_builtin(cx, name, arguments, subscript_of(operator))
+        subscript = subscript_of(operator)
+        if mention.name.symbol.name == "log" and subscript is None:
+            bases = (base for base in (2, 10) if cx.run.suppose(("log", base), f"holds if log is to base {base}"))
+            subscript = next((Number(Fraction(base)) for base in bases), None)
+        return apply_builtin(cx, name, arguments, subscript)
     if not is_open and is_plain(mention.name.symbol, r"\sigma") and len(arguments) == 1:
         is_layer = "values" in cx.run.marks  # a kernel needs one particular function
         if is_layer or cx.run.choose("sigmoid", "", "σ is the logistic function"):
@@ -263,9 +270,12 @@ def _entry_function(cx: Frame, definition: Definition, parameter: Node, argument
 
 def _count(cx: Frame, name: str, arguments: Sequence[Value]) -> Value:
     def at(*numbers: Expr) -> Expr:
+        whole = [int(n.value) for n in numbers if isinstance(n, Const) and n.value in range(MAX_COUNTED + 1)]
+        if len(whole) == len(numbers) == (1 if name == "factorial" else 2):
+            return lift(factorial(*whole) if name == "factorial" else comb(*whole))
+        cx.run.met.counting.add(name)
         return Unknown(name, tuple(Array((), number) for number in numbers), (), (), positive=True)
 
-    cx.run.met.counting.add(name)
     return arrays.entrywise(cx, at, arguments, name, "divide")
 
 

@@ -23,6 +23,8 @@ from derive.meaning.trees import is_capital, letter_of
 
 FIRST_SERIAL = 10_000  # of the indices in a supposed condition: above those of the claim
 _TARGET_LETTERS = {"y", "t", "Y", "T", "q", "d"}
+_PROBABILITIES = {"p", r"\pi"}
+_ORTHOGONAL_LETTERS = {"U", "Q", "V", "R"}
 
 
 def assumed(run: Pass) -> list[Condition]:
@@ -102,7 +104,7 @@ def supposed(run: Pass, claim: Claim, letters: Mapping[str, Index]) -> list[Cond
     has_logarithm = any(isinstance(part, ir.Call) and part.function in ("log", "exp") for part in parts)
     candidates = [
         *_about_indices(cx, claim),
-        *(_about_targets(cx, inputs) if has_logarithm else ()),
+        *_about_targets(cx, inputs, _TARGET_LETTERS | _PROBABILITIES if has_logarithm else _PROBABILITIES),
         *_about_matrices(cx, inputs, parts),
         *_about_small_constants(cx, claim, inputs),
         *_about_signs(cx, inputs, parts),
@@ -128,11 +130,11 @@ def _about_indices(cx: Frame, claim: Claim) -> Candidates:
             yield f"{a} = {b}", [Condition(Guard("==", one, other))]
 
 
-def _about_targets(cx: Frame, inputs: Sequence[Tensor]) -> Candidates:
+def _about_targets(cx: Frame, inputs: Sequence[Tensor], letters: set[str]) -> Candidates:
     for tensor in inputs:
         is_class = tensor.domain.integer and tensor.domain.high is not ONE
         symbol = cx.run.keys[tensor].name.symbol
-        if symbol.name not in _TARGET_LETTERS or is_class or (is_capital(symbol) and not tensor.shape):
+        if symbol.name not in letters or is_class or (is_capital(symbol) and not tensor.shape):
             continue
         value = arrays.whole(cx, tensor)
         for axis in dict.fromkeys(value.indices[-1:] + value.indices[:1]):
@@ -142,7 +144,7 @@ def _about_targets(cx: Frame, inputs: Sequence[Tensor]) -> Candidates:
                 rf"\sum_k {_with_subscript(tensor, at)} = 1",
                 [Condition(Guard("==", total([axis], value.body), ONE), every)],
             )
-        if not tensor.domain.integer and not tensor.domain.choices:
+        if not tensor.domain.integer and not tensor.domain.choices and symbol.name in _TARGET_LETTERS:
             name = _with_subscript(tensor, "ijlmn"[: len(value.indices)])
             yield (
                 rf"{name} \in \{{0, 1\}}",
@@ -167,6 +169,11 @@ def _about_matrices(cx: Frame, inputs: Sequence[Tensor], parts: Sequence[Expr]) 
             row, column = cx.index("i", tensor.shape[0]), cx.index("j", tensor.shape[0])
             fact = Guard("==", ref(tensor, row, column), ref(tensor, column, row))
             yield rf"{tensor.name} = {{{tensor.name}}}^\top", [Condition(fact, (row, column))]
+        if is_square and name.symbol.name in _ORTHOGONAL_LETTERS:
+            one, other, along = (cx.index(letter, tensor.shape[0]) for letter in "ijk")
+            product = total([along], mul(ref(tensor, along, one), ref(tensor, along, other)))
+            fact = Guard("==", product, Guard("==", one, other))
+            yield rf"{{{tensor.name}}}^\top {tensor.name} = I", [Condition(fact, (one, other))]
 
 
 def _about_small_constants(cx: Frame, claim: Claim, inputs: Sequence[Tensor]) -> Candidates:

@@ -11,6 +11,7 @@ from derive.meaning.context import Pass
 from derive.meaning.problems import Doubt
 
 KINKED = ("max", "min", "abs", "sign")
+STEPPED = ("floor", "sign")
 
 
 def parts_of(*roots: Expr) -> list[Expr]:
@@ -36,11 +37,26 @@ def about_claim(run: Pass, claim: Claim) -> Iterator[Doubt]:
     yield from _about_inputs(claim, left, right)
     yield from _about_functions(run, claim, left, right)
     yield from _about_sizes(run, left, right)
+    if any(
+        isinstance(call, Call) and call.function in STEPPED for call in _crossed(left, Call) - _crossed(right, Call)
+    ):
+        yield Doubt("the slope of a step function is zero, so this may be a straight-through estimate")
     for side, name in sorted(run.met.sets):
         if side == "right" and ("left", name) not in run.met.sets:
             yield Doubt(f"the set {name} is not known")
     if "jacobian factor" in run.marks and "jacobian" not in run.marks:
         yield Doubt("derivatives of arrays by arrays are often multiplied without regard to their order")
+
+
+def has_cases(run: Pass, claim: Claim) -> bool:
+    """Whether the left side has a kink or a label that the right side lacks, so that it may be for one case of it."""
+    left, right = parts_of(claim.left), list(subexpressions(claim.right))
+    labels = [t for t in _inputs(left) if t in run.keys and run.keys[t].name.symbol.name in ("y", "t") and not t.shape]
+    return (_has_kink(left) and not _has_kink(right)) or not set(labels) <= _inputs(parts_of(claim.right)).keys()
+
+
+def _has_kink(parts: Iterable[Expr]) -> bool:
+    return any(isinstance(part, Guard) or (isinstance(part, Call) and part.function in KINKED) for part in parts)
 
 
 def _inputs(parts: Iterable[Expr]) -> dict[Tensor, None]:
@@ -54,8 +70,7 @@ def _about_inputs(claim: Claim, left: Sequence[Expr], right: Sequence[Expr]) -> 
         if tensor not in left_inputs and not (tensor.origin and tensor not in _inputs(_outside_guards(claim.right))):
             yield Doubt(f"{tensor.name} is never defined, and the left side does not use it", f"let {tensor.name} = …")
     if not any(isinstance(part, Derivative) for part in (*left, *right)):
-        has_kink = any(isinstance(part, Guard) or (isinstance(part, Call) and part.function in KINKED) for part in left)
-        if has_kink and not all(tensor.origin for tensor in left_inputs):
+        if _has_kink(left) and not all(tensor.origin for tensor in left_inputs):
             yield Doubt("it may be meant for one case of its maximum, absolute value or condition")
         for tensor in left_inputs:
             if tensor not in right_inputs:
@@ -92,14 +107,14 @@ def _about_functions(run: Pass, claim: Claim, left: Sequence[Expr], right: Seque
         yield Doubt(f"the function {name} is never defined", f"let {name}(x) = …")
 
 
-def _crossed(parts: Iterable[Expr]) -> set[Expr]:
-    """The calls of unspecified functions that some derivative passes through."""
+def _crossed(parts: Iterable[Expr], kind: type[Expr] = Unknown) -> set[Expr]:
+    """The calls that some derivative passes through."""
     return {
         call
         for part in parts
         if isinstance(part, Derivative)
         for call in parts_of(part.body)
-        if isinstance(call, Unknown) and part.by.tensor in graph(tensors_in(call))
+        if isinstance(call, kind) and part.by.tensor in graph(tensors_in(call))
     }
 
 

@@ -17,6 +17,7 @@ from derive.verify.explain import Explainer
 from derive.verify.judge import holds_at_a_glance
 from derive.verify.layouts import under_best_layout
 from derive.verify.results import Result
+from derive.verify.variants import Variants
 
 MAX_CORRECTIONS = 50  # wrong steps of one document, for which a cause and a fix are searched
 
@@ -31,9 +32,12 @@ def check_document(document: Document, layout: str | None = None) -> list[Result
         _require_errata(passage, steps)
         sound = {fact for step in steps if step.finding.is_confirmed for fact in step.finding.interpretation.run.used}
         explainer = Explainer(document, passage, macros, sound)
+        variants = Variants(steps)
         for step in steps:
             wrong += step.finding.verdict == "wrong"
-            results.append(explainer.result(step, with_correction=wrong <= MAX_CORRECTIONS))
+            is_searched = wrong <= MAX_CORRECTIONS
+            result = explainer.result(step, with_correction=is_searched)
+            results.append(variants.excused(step, result) if is_searched else result)
         if any(formula.keyword == "layer" for formula in passage.formulas):
             from derive.verify.ties import check_ties  # few documents need the library to be loaded
 
