@@ -141,7 +141,8 @@ def _series(node: Terms) -> Node | None:
             if (terms := _summed(run)) is not None:
                 signs, parts = zip(*signed[:start], *terms, *signed[stop:], strict=True)
                 series = replace(node, signs=signs, terms=parts)
-                return series if len(terms) == 1 else Irregular(series)
+                extra = [term for _, term in terms[1:]]
+                return Irregular(series, tuple(zip(extra[::2], extra[1::2], strict=True))) if extra else series
     return None
 
 

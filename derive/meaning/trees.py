@@ -20,6 +20,7 @@ from derive.latex.syntax import (
     Symbol,
     Terms,
     Unreadable,
+    children,
     descendants,
 )
 
@@ -51,6 +52,7 @@ class Irregular(Node):
     """A sum with an ellipsis, some of whose written terms break the pattern of the others."""
 
     body: Node
+    breaks: tuple[tuple[Node, Node], ...]  # each such term, and what the pattern has in its place
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,15 @@ def transformed(node: Node, rule: Callable[[Node], Node]) -> Node:
 
     result: Node = visit(node)
     return result
+
+
+def difference(one: Node, other: Node) -> tuple[Node, Node]:
+    """The smallest parts of two formulas outside which they are alike."""
+    if type(one) is type(other) and len(children(one)) == len(children(other)):
+        pairs = [pair for pair in zip(children(one), children(other), strict=True) if pair[0] != pair[1]]
+        if len(pairs) == 1:
+            return difference(*pairs[0])
+    return one, other
 
 
 def site_of(node: Node) -> tuple[Node, int]:

@@ -14,7 +14,7 @@ from derive.meaning.reader import Reader
 from derive.meaning.readings import Reading
 from derive.verify.chains import Judged
 from derive.verify.explain import Explainer
-from derive.verify.judge import holds_at_a_glance
+from derive.verify.judge import LIKELY_READINGS, holds_at_a_glance
 from derive.verify.layouts import under_best_layout
 from derive.verify.results import Result
 from derive.verify.variants import Variants
@@ -51,7 +51,7 @@ def read_passage(passage: Passage) -> Reader:
 
 
 def _restates(question: Question) -> bool:
-    return holds_at_a_glance(question, Reading(), readings=4)
+    return holds_at_a_glance(question, Reading(), LIKELY_READINGS)
 
 
 def _one_finding_a_definition(steps: list[Judged]) -> list[Judged]:

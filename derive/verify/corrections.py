@@ -14,11 +14,14 @@ from derive.latex.macros import Macros
 from derive.latex.parser import parse
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Bracket, Node, Number, Product, Quotient, Scripted, Terms, Unreadable
+from derive.meaning.trees import difference
 from derive.verify import anatomy, edits
 from derive.verify.edits import Edit
 from derive.verify.results import Fix
 
 MAX_TRIALS = 120
+FEW_TRIALS = 30  # for a known erratum, whose author has the correction already, and for a very long side
+MAX_TRIED_TEXT = 12_000  # characters, over all the trials of one side
 MAX_RIVALS = 30  # edits tried after one that is proved; those further down are too unlikely to compete
 MAX_SIDE = 2000  # characters of a side that is searched for a small edit
 
@@ -38,6 +41,13 @@ class WrongStep:
     sizes: Sequence[str] = ()
     ratio: Fraction | None = None  # left over right, if it is constant
     may_apply: bool = True  # `--fix` may take the correction, so its rivals are worth looking for
+    is_known: bool = False
+    breaks: Sequence[tuple[Node, Node]] = ()  # the terms that break the pattern of an ellipsis, and their regular forms
+
+    @property
+    def trials(self) -> int:
+        affordable = MAX_TRIED_TEXT // max(self.side.end - self.side.start, 1)
+        return FEW_TRIALS if self.is_known else max(FEW_TRIALS, min(MAX_TRIALS, affordable))
 
 
 class _Correction(NamedTuple):
@@ -72,7 +82,16 @@ def _small_edits(step: WrongStep) -> Iterator[Edit]:
         return iter(())
     context = edits.Context(step.symbols, step.sizes, step.left, step.span.source.text)
     rescalings = edits.rescalings(text, side, step.ratio) if step.ratio else ()
-    return chain(rescalings, edits.candidates(text, side, context))
+    return chain(_regularised(step), rescalings, edits.candidates(text, side, context))
+
+
+def _regularised(step: WrongStep) -> Iterator[Edit]:
+    changes = [difference(*pair) for pair in step.breaks]
+    if changes:
+        text, start = step.span.text, changes[0][0].start
+        ends = [start, *(old.end for old, _ in changes)]
+        mended = "".join(text[end : old.start] + to_latex(new) for end, (old, new) in zip(ends, changes, strict=False))
+        yield Edit(start, ends[-1], mended, "a term that breaks the pattern of the others")
 
 
 def _renumberings(step: WrongStep, formula: str) -> Iterator[Edit]:
@@ -86,7 +105,7 @@ def _renumberings(step: WrongStep, formula: str) -> Iterator[Edit]:
 def _search(step: WrongStep, candidates: Iterable[Edit], trial: Trial) -> _Correction | None:
     """The first edit that works. Its rivals are the edits after it that are proved too, and give another formula."""
     remaining = _distinct(step, candidates)
-    for edit, side in islice(remaining, MAX_TRIALS):
+    for edit, side in islice(remaining, step.trials):
         if verdict := trial(side):
             formula = _fingerprint(side)
             others = (other for _, other in islice(remaining, MAX_RIVALS) if _fingerprint(other) != formula)

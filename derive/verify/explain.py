@@ -21,7 +21,7 @@ from derive.meaning.formulas import Passage, Side
 from derive.meaning.problems import Clash
 from derive.meaning.readings import LAYOUTS
 from derive.meaning.scope import Definition
-from derive.meaning.trees import has_derivative
+from derive.meaning.trees import Irregular, has_derivative
 from derive.numeric.outcomes import Counterexample
 from derive.verify.chains import Judged
 from derive.verify.corrections import Confirmation, WrongStep, correct
@@ -64,7 +64,9 @@ class Explainer:
         if finding.doubt:
             return replace(result, cause=f"a missing condition: it {finding.doubt.reason}")
         ratio = finding.evidence.ratio if isinstance(finding.evidence, Counterexample) else None
-        wrong = replace(self._as_wrong(step, step.side), ratio=ratio, may_apply=not result.expected)
+        breaks = right.breaks if isinstance(right := step.question.right, Irregular) else ()
+        wrong = replace(self._as_wrong(step, step.side), ratio=ratio, breaks=breaks)
+        wrong = replace(wrong, may_apply=not result.expected, is_known=result.expected)
         cause, fix = correct(wrong, partial(self._trial, step), partial(_derived, step))
         if not result.expected and (elsewhere := self._slip_in_helper(step)):
             cause = f"{cause}; or {elsewhere}" if cause else elsewhere

@@ -26,6 +26,7 @@ from derive.verify.results import Verdict
 
 MAX_READINGS = 64
 FEW_READINGS = 20  # for a step that is in doubt anyway, so that only a confirmation could change its verdict
+LIKELY_READINGS = 4
 MAX_CHOICES = 3  # that differ from the default, in one reading
 ROUNDING = 0.02  # the share by which a decimal result may be off
 SEQUENCE_LENGTH = 4  # at which claims about time steps are tested
@@ -82,7 +83,8 @@ def holds_at_a_glance(question: Question, reading: Reading, readings: int = 1) -
     """One sample under each of the likeliest readings: a filter for many candidates, of which most are false."""
     try:
         likeliest = islice(_interpretations(question, reading), readings)
-        return any(each and not each.reading.excuse and _agrees(each, quick=True) for each in likeliest)
+        agreeing = (each for each in likeliest if each and not each.reading.excuse and _agrees(each, quick=True))
+        return any(readings == 1 or is_zero(question.right) or not _is_vacuous(each) for each in agreeing)
     except Exception:  # it needs steps, or meets a fault of ours, which `judge` reports
         return False
 
@@ -244,14 +246,10 @@ def _at_last_layers(question: Question, reading: Reading, finding: Finding) -> F
     if not general or finding.code == "condition":
         return None
     last = next((letter for letter in letters if letter not in general), "L")
-    for distance in (1, 0, 2) if len(general) == 1 and "L" in question.scope.roles.habits.step_names else ():
-        try:
-            there = _over_readings(
-                question, replace(reading, steps=((general[0], Step(last, -distance)),)), strict=False
-            )
-        except NeedsSteps:
-            continue
-        if there.is_confirmed and not _is_vacuous(there.interpretation):
+    has_last = len(general) == 1 and "L" in question.scope.roles.habits.step_names
+    for distance in (1, 0, 2) if has_last and (finding.verdict == "wrong" or last in letters) else ():
+        there = replace(reading, steps=((general[0], Step(last, -distance)),))
+        if holds_at_a_glance(question, there, LIKELY_READINGS):
             relation = f"{Step(general[0], distance)} = {last}"
             doubt = Doubt(f"holds only where {relation}", f"assume {relation}")
             return replace(finding, verdict="unchecked", code="condition", doubt=doubt, evidence=None)

@@ -41,6 +41,7 @@ def test_the_errata_are_wrong_and_all_else_is_proved(name, errata):
 def test_the_published_slips_get_their_corrections():
     fixes = [result.fix.latex for result in results_of("mlp.md") if result.fix]
     assert fixes[:2] == [r"4(3x^2 + 9)^3 \times 6x", "4u^3"]
+    assert fixes[2].startswith(r"w^L_{1, j} \times z^{L-1}_1 + w^L_{2, j} \times z^{L-1}_2 +...")
 
 
 def with_signs_changed(name, chosen):
