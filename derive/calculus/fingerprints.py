@@ -53,4 +53,7 @@ def label(node: Expr) -> int:
 
 @lru_cache(maxsize=1 << 12)
 def _tensor_label(tensor: Tensor) -> int:
-    return mix(crc32(f"{tensor.name} {tensor.origin}".encode()), outline(tensor.definition) if tensor.definition else 0)
+    """It leaves out the origin, so that a proof does not depend on the name of the file."""
+    return mix(
+        crc32(tensor.name.encode()), *map(fingerprint, [tensor.definition] if tensor.definition else tensor.shape)
+    )

@@ -73,7 +73,7 @@ class _Search:
 
     def run(self) -> Outcome:
         try:
-            for trial, reading in self.explorer.readings():
+            for trial, reading in self.explorer.thorough_readings():
                 if found := self._examine(trial, reading):
                     return found
                 self.points += 1

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from derive.ir.nodes import Unknown
+from derive.ir.nodes import Const, Unknown
 from derive.ir.statements import Claim
 from derive.ir.walk import subexpressions
 from derive.numeric.readings import Reading
 from derive.numeric.sampling import Trial, realise, refuges
 from derive.numeric.survey import Survey, fragile_inputs
-from derive.numeric.trials import thresholds, trials
+from derive.numeric.trials import further_trials, thresholds, trials
 
 MAX_SEARCHES = 4  # trials at which every refuge is tried; later ones use the last refuge that helped
 MAX_BARREN = 8  # trials that may fail to meet the conditions before one has met them
@@ -42,6 +42,18 @@ class Explorer:
                 moved = replace(trial, moved=refuge.moved, probabilities=refuge.probabilities)
                 if (other := self.read(moved)) and other.counted.any():
                     yield moved, other
+
+    def thorough_readings(self) -> Iterator[tuple[Trial, Reading]]:
+        """The readings, and then more if all were zero: behind clips and gates, a claim may live on a narrow band."""
+        nonzero = []
+        for trial, reading in self.readings():
+            nonzero.append(not reading.is_zero)
+            yield trial, reading
+        if not nonzero or any(nonzero) or not self.survey.is_branched or isinstance(self.claim.right, Const):
+            return
+        for trial in further_trials(self.survey):
+            if (further := self.read(trial)) and not further.is_zero:
+                yield trial, further
 
     def read(self, trial: Trial) -> Reading | None:
         """None if the conditions cannot be met."""

@@ -35,6 +35,11 @@ class Reading:
         """Of the entries at which the conditions hold, the share at which the left side is defined."""
         return int(np.count_nonzero(self.counted)) / int(np.count_nonzero(self.allowed))
 
+    @property
+    def is_zero(self) -> bool:
+        """Whether both sides are zero wherever they are compared."""
+        return not (self.left[self.compared].any() or self.right[self.compared].any())
+
     def differing(self, share: float, floor: float = 0) -> list[Entry]:
         """The entries that differ most, in absolute and in relative terms, if by more than the share and the floor."""
         left, right = np.where(self.compared, self.left, 0), np.where(self.compared, self.right, 0)

@@ -19,6 +19,7 @@ from derive.numeric.survey import Survey
 
 FEW_ENTRIES = 12  # with no more than these, one point explores little and costs little
 EXTRA_POINTS = 16
+FURTHER_POINTS = 200
 MAX_THRESHOLDS = 6
 WIDEST = Fraction(10**100)
 
@@ -41,6 +42,14 @@ def trials(survey: Survey) -> Iterator[Trial]:
         styles += _styles(thresholds(survey), entries <= FEW_ENTRIES)
     for seed, (style, choice) in enumerate(zip(styles, cycle(choices)), len(choices) + 1):
         yield Trial(space, choice, seed, style)
+
+
+def further_trials(survey: Survey) -> Iterator[Trial]:
+    """Many cheap points, at the smallest sizes and at all scales, for a claim that has been zero at every trial."""
+    space = survey.space
+    choices = [sizes for n in (1, 2) if (sizes := admissible(space, (n,) * len(space.sizes), 1)) is not None]
+    for seed, sizes in zip(range(FURTHER_POINTS), cycle(choices)):
+        yield Trial(space, tuple(sizes.values()), seed, Style(uneven=True))
 
 
 def thresholds(survey: Survey) -> list[float]:

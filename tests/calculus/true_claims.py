@@ -226,6 +226,8 @@ def windows():
 
 
 def edges():
+    out = let("o", i, total(j, (j <= i) * eps ** (i - j) * x[j]))
+    yield claim(d(loss_of(out), x[j]), total(k, (j + k < N) * eps**k * d(loss_of(out), out[j + k])))
     out = let("o", i, x[maximum(i - 1, 0)])
     loss = loss_of(out)
     yield claim(d(loss, x[i]), (i < N - 1) * d(loss, out[i + 1]) + (i == 0) * d(loss, out[0]))

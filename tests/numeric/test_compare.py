@@ -223,6 +223,12 @@ def test_what_rounding_leaves_of_large_terms_is_not_taken_for_a_difference():
     assert not isinstance(compare(claim(1, guard("==", zero, 0))), Counterexample)
 
 
+def test_a_claim_that_is_zero_outside_a_narrow_band_is_tried_inside_it():
+    size = total([k], mul(ref(x, k), ref(x, k), exp(ref(y, k))))
+    band = mul(guard("<", Fraction(1, 5), size), guard("<", size, Fraction(21, 100)))
+    assert isinstance(compare(claim(band, mul(2, band))), Counterexample)
+
+
 def test_a_quick_comparison_filters_candidates():
     assert compare(TRUE["labels sum to one"], quick=True) == compare(TRUE["zero"], quick=True) == Agreement(1)
     assert isinstance(compare(FALSE["sign"], quick=True), Counterexample)

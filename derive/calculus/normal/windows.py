@@ -18,7 +18,7 @@ from derive.calculus.normal.counting import limits_in
 from derive.calculus.normal.polynomials import Monomial, Polynomial, factor_expressions
 from derive.ir.build import ZERO, add, call, factors_of, fresh, guard, mul, sub
 from derive.ir.nodes import Expr, Guard, Index, Ref, free_indices
-from derive.ir.walk import rebuild
+from derive.ir.walk import rebuild, subexpressions
 
 if TYPE_CHECKING:
     from derive.calculus.normal.normaliser import Normaliser
@@ -59,7 +59,8 @@ def _with_subscripts(node: Expr, replace: Callable[[Expr, Expr], Expr], inner: I
 
 def _without_idle(indices: Indices, factors: Sequence[Expr], idle: Indices) -> tuple[Indices, Expr]:
     """Solve the deltas for those of the `idle` indices that no longer stand in any subscript."""
-    used = free_indices(factor for factor in factors if not is_discrete(factor))
+    values = subexpressions(*(factor for factor in factors if not is_discrete(factor)))
+    used = free_indices(subscript for node in values for subscript, _ in axes(node))
     for way in solutions([index for index in idle if index in indices and index not in used], factors):
         others, body = solved(indices, factors, way)
         return _without_idle(others, factors_of(body), idle)
