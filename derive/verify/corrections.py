@@ -21,7 +21,7 @@ from derive.verify.results import Fix
 
 MAX_TRIALS = 120
 FEW_TRIALS = 30  # for a known erratum, whose author has the correction already, and for a very long side
-MAX_TRIED_TEXT = 12_000  # characters, over all the trials of one side
+MAX_TRIED_TEXT = 40_000  # characters, over all the trials of one side
 MAX_RIVALS = 30  # edits tried after one that is proved; those further down are too unlikely to compete
 MAX_SIDE = 2000  # characters of a side that is searched for a small edit
 
