@@ -266,6 +266,15 @@ def flattened(cx: Frame, value: Value, merged: Sequence[Index]) -> Value:
     return Value(total(merged, mul(guard("==", flat, offset(merged)), value.body)), (*kept, flat))
 
 
+def cell(cx: Frame, value: Value, shape: tuple[int, int], at: tuple[int, int]) -> Value:
+    axes = Value(ZERO, tuple(cx.index("i", lift(size)) if size > 1 else None for size in shape)).axes
+    guess_axes(cx, value, axes)
+    body = aligned(cx, value, axes)
+    if body is None:
+        raise Unclear(f"a matrix of names is set equal to an array of shape {shape_text(cx, value)}")
+    return Value(entry(Value(body, axes), [lift(place) for place in at]))
+
+
 def grid(cx: Frame, rows: Sequence[Sequence[Value]]) -> Value:
     """An explicit matrix of numbers."""
     if any(cell.axes for row in rows for cell in row):

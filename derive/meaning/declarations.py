@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from derive.latex.syntax import Bracket, Listing, Node, Product, Scripted, Statement
 from derive.meaning.names import Mention
 from derive.meaning.roles import Roles
-from derive.meaning.sets import ZERO, Space, space_of
+from derive.meaning.sets import ZERO, Space, listed_space, space_of
 from derive.meaning.trees import Enumeration, factors_of, integer_of, is_zero, items_of, letter_of, unwrapped
 
 
@@ -47,6 +47,8 @@ class Declared:
 
 def declared_in(roles: Roles, statement: Statement) -> Iterator[Declared]:
     sides, relations = statement.sides, statement.relations
+    if listed := listed_space(statement):
+        yield from _members(roles, sides[0], listed[1], shaped=True)
     match sides, relations:
         case (names, *_, where), (*before, "in") if set(before) <= {"=", ":="} and (space := space_of(where)):
             yield from _members(roles, names, space, shaped=True, only_values=bool(before))

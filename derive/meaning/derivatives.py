@@ -13,6 +13,7 @@ from derive.latex.printer import to_latex
 from derive.latex.syntax import Bracket, Derivative, Listing, Matrix, Node, Scripted, Symbol, children, descendants
 from derive.meaning import arrays
 from derive.meaning.context import Frame, Value
+from derive.meaning.declarations import head_in
 from derive.meaning.grouping import is_function
 from derive.meaning.losses import implied_loss
 from derive.meaning.names import Key, Mention
@@ -55,6 +56,12 @@ def _numerator(cx: Frame, operand: Node, variables: Sequence[Value]) -> Value:
     mention = run.roles.mention(operand)
     if mention is not None and mention.power is None and not mention.primes and operand not in cx.arguments:
         _note_varied(cx, key_of(cx, mention), variables)
+    elif (head := head_in(run.roles, operand)) and head.parameters and run.roles.is_usual_loss(head.mention.name):
+        # J(W, b) may be differentiated by a value that lies between its arguments and itself.
+        named = {run.keys.get(tensor) for by in variables for tensor in graph([_by(by).tensor])}
+        arguments = [run.roles.mention(node) for node in head.parameters]
+        if all(arguments) and not run.scope.knows(head.mention.key) and not named & {a.key for a in arguments if a}:
+            _note_varied(cx, key_of(cx, head.mention), variables)
     return replace(cx, wants_scalar=any(by.axes for by in variables) or cx.wants_scalar).value(operand)
 
 
@@ -106,6 +113,11 @@ def differentiated(cx: Frame, value: Value, by: Value, as_columns: bool = False)
         flipped = gradients == "transposed" or (gradients == "rows" and arrays.is_column(by))
         return arrays.transposed(gradient) if flipped and not arrays.is_row(by) else gradient
     return _jacobian(cx, value, by, body)
+
+
+def _note_varying(cx: Frame) -> None:
+    if cx.run.side == "left":
+        cx.run.marks.add("varies")
 
 
 def _jacobian(cx: Frame, value: Value, by: Value, body: ir.Derivative) -> Value:
@@ -278,7 +290,7 @@ def differential(cx: Frame, value: Value) -> Value:
         source = arrays.whole(cx, tensor)
         change = ir.Ref(ir.Tensor(DIFFERENTIAL + tensor.name, tensor.shape), _by(source).at)
         terms.append(total(source.indices, mul(ir.Derivative(value.body, _by(source)), change)))
-    run.marks.add("varies")
+    _note_varying(cx)
     return Value(add(*terms), value.axes)
 
 
@@ -295,7 +307,7 @@ def slope(cx: Frame, function: Callable[[Value], Value], argument: Value, order:
     body = result.body
     for _ in range(order):
         body = ir.Derivative(body, point)
-    cx.run.marks.add("varies")
+    _note_varying(cx)
     return Value(body, argument.axes)
 
 
@@ -312,7 +324,7 @@ def primed(cx: Frame, node: Node, order: int) -> Value:
     body = value.body
     for _ in range(order):
         body = ir.Derivative(body, at)
-    cx.run.marks.add("varies")
+    _note_varying(cx)
     return Value(body, value.axes)
 
 

@@ -34,7 +34,7 @@ def about_clash(run: Pass) -> Iterator[Doubt]:
 
 def about_claim(run: Pass, claim: Claim) -> Iterator[Doubt]:
     left, right = parts_of(claim.left), parts_of(claim.right)
-    yield from _about_inputs(claim, left, right)
+    yield from _about_inputs(run, claim, left, right)
     yield from _about_functions(run, claim, left, right)
     yield from _about_sizes(run, left, right)
     if any(
@@ -63,10 +63,11 @@ def _inputs(parts: Iterable[Expr]) -> dict[Tensor, None]:
     return {part.tensor: None for part in parts if isinstance(part, Ref) and part.tensor.definition is None}
 
 
-def _about_inputs(claim: Claim, left: Sequence[Expr], right: Sequence[Expr]) -> Iterator[Doubt]:
+def _about_inputs(run: Pass, claim: Claim, left: Sequence[Expr], right: Sequence[Expr]) -> Iterator[Doubt]:
     """A name that only one side has may be defined in words or in a picture, or be a second name for something."""
     left_inputs, right_inputs = _inputs(left), _inputs(right)
-    for tensor in right_inputs:
+    written = {key for fact in run.used.keys() - run.met.helpers for key in fact.uses if not fact.parameters}
+    for tensor in (tensor for tensor in right_inputs if run.keys.get(tensor) not in written):
         if tensor not in left_inputs and not (tensor.origin and tensor not in _inputs(_outside_guards(claim.right))):
             yield Doubt(f"{tensor.name} is never defined, and the left side does not use it", f"let {tensor.name} = …")
     if not any(isinstance(part, Derivative) for part in (*left, *right)):

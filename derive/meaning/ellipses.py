@@ -26,7 +26,7 @@ from derive.latex.syntax import (
 )
 from derive.meaning.trees import Enumeration, Irregular, integer_of, product, subscript_items, transformed
 
-RUNNING_LETTERS = (r"\iota", r"\jmath", r"\imath")  # for the index that the author did not write
+RUNNING_LETTERS = (r"\iota", r"\jmath", r"\varkappa")  # for the index that the author did not write
 _HOLE = Symbol("?")
 
 
@@ -40,8 +40,8 @@ def without_ellipsis(node: Node) -> Node:
             return _enumeration(node, node.items, row=True) or node
         case Matrix(rows=(row,)):
             return _enumeration(node, row, row=True) or node
-        case Matrix() if all(len(row) == 1 for row in node.rows):
-            return _enumeration(node, [row[0] for row in node.rows], row=False) or node
+        case Matrix():
+            return _enumeration(node, [_row(node, row) for row in node.rows], row=False) or node
     return node
 
 
@@ -124,6 +124,13 @@ def _enumeration(node: Node, items: Sequence[Node], row: bool) -> Enumeration | 
     first = None if isinstance(items[0], Dots) else pattern.places[0]
     last = None if isinstance(items[-1], Dots) else pattern.places[-1]
     return Enumeration(pattern.index, first, last, pattern.general, row, start=node.start, end=node.end)
+
+
+def _row(node: Matrix, cells: Sequence[Node]) -> Node:
+    """A row of a matrix with an ellipsis, as one item of its column of rows."""
+    if len(cells) == 1 or all(isinstance(cell, Dots) or integer_of(cell) == 0 for cell in cells):
+        return cells[0]
+    return _enumeration(node, cells, row=True) or Matrix((tuple(cells),))
 
 
 def _series(node: Terms) -> Node | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from derive.latex.syntax import BigOperator, Bracket, Derivative, Dots, Node, Symbol, Unreadable, descendants
+from derive.latex.syntax import BigOperator, Bracket, Derivative, Dots, Matrix, Node, Symbol, Unreadable, descendants
 from derive.meaning import kinds
 from derive.meaning.claims import Question
 from derive.meaning.declarations import Head, head_in
@@ -19,6 +19,7 @@ from derive.meaning.recorder import Recorder
 from derive.meaning.scope import Definition, Scope
 from derive.meaning.trees import (
     DIFFERENTIAL,
+    Cell,
     Irregular,
     factors_of,
     has_derivative,
@@ -184,6 +185,8 @@ class EquationReader:
         if len(formula.statement.sides) == 2 and of_inputs and is_condition:
             self.recorder.assume(formula)
             return "definition"
+        if isinstance(left, Matrix) and self._defines_cells(formula, left, right, scope):
+            return "definition"
         if (logged := kinds.head_under_logarithm(self.roles, left)) and not scope.definition(logged.mention.key):
             self.recorder.define(formula, logged, product([Symbol("exp"), Bracket("(", right)]))
             return "definition"
@@ -194,6 +197,17 @@ class EquationReader:
         if function and mentions[1:] and not is_numeral(right) and not self._restates(Question(left, right, scope)):
             self.recorder.retire(function, formula)  # in f(x + ε) = g(x + ε) h(x + ε), f is some other function
         return "equation"
+
+    def _defines_cells(self, formula: Formula, left: Matrix, right: Node, scope: Scope) -> bool:
+        """A matrix of new names on the left gives each its entry of the right side."""
+        cells = {(r, c): self.roles.mention(cell) for r, row in enumerate(left.rows) for c, cell in enumerate(row)}
+        names = {at: each for at, each in cells.items() if each and not each.indices and self._is_new(each, scope)}
+        used = {mention.key for mention in self.roles.mentions_in(right)}
+        if len({name.key for name in names.values()} - used) < len(cells) or is_numeral(right):
+            return False
+        for at, name in names.items():
+            self.recorder.define(formula, Head(name), Cell(right, (len(left.rows), len(left.rows[0])), at))
+        return True
 
     def _named(self, formula: Formula, head: Head, body: Node, scope: Scope) -> Opening:
         mention, left = head.mention, formula.statement.sides[0]

@@ -26,6 +26,7 @@ from derive.meaning.names import Key, Mention, Name, script, step_of
 from derive.meaning.sets import ONE
 from derive.meaning.survey import Survey, stem_of
 from derive.meaning.trees import (
+    WHOLE_AXIS,
     factors_of,
     integer_of,
     is_capital,
@@ -171,7 +172,7 @@ class Habits:
                 used = [letter_of(item) for item in items if item in descendants(body)]
                 self._index_letters |= {letter for letter in used if letter and letter.islower()} - self.time_letters
         self.running = self.summed | (self._index_letters & on_heads)  # letters that are no sizes, even in a limit
-        self._arity: dict[Symbol, int] = {}
+        self._arity = dict.fromkeys(self.survey.listed, 2)
         for stem, uses in written.items():
             if counts := [len(items) for items in uses if all(self._runs(item, len(items)) for item in items)]:
                 self._arity[stem] = max(counts)
@@ -355,5 +356,7 @@ class Habits:
 
     def _may_index(self, item: Node) -> bool:
         if isinstance(item, Symbol):
-            return is_latin(item) and not item.font and (item.name.islower() or item.name in self._size_letters)
+            return item in WHOLE_AXIS or (
+                is_latin(item) and not item.font and (item.name.islower() or item.name in self._size_letters)
+            )
         return not isinstance(item, Bracket)

@@ -33,7 +33,7 @@ from derive.meaning.habits import is_transpose
 from derive.meaning.mentions import mention_value, raised
 from derive.meaning.problems import Unclear
 from derive.meaning.subscripts import indexed
-from derive.meaning.trees import Applied, Borrowed, Enumeration, Irregular, integer_of, subscript_items
+from derive.meaning.trees import Applied, Borrowed, Cell, Enumeration, Irregular, integer_of, subscript_items
 from derive.meaning.variables import substituted
 
 
@@ -70,6 +70,8 @@ def lower(cx: Frame, node: Node) -> Value:
             return comparisons.indicator(cx, node)
         case Matrix():
             return arrays.grid(cx, [[cx.value(cell) for cell in row] for row in node.rows])
+        case Cell():
+            return arrays.cell(cx, cx.value(node.array), node.shape, node.at)
         case Enumeration():
             return sums.enumeration(cx, node)
         case Irregular() if cx.side != "definition":

@@ -18,6 +18,7 @@ from derive.meaning.sizes import Firmness
 from derive.meaning.subscripts import indexed, is_index, position
 from derive.meaning.trees import (
     DIFFERENTIAL,
+    EXAMPLE,
     integer_of,
     is_capital,
     is_plain,
@@ -184,9 +185,10 @@ def entries(cx: Frame, key: Key, items: tuple[Node, ...]) -> Value:
     tensor, hidden = found.tensor, found.hidden
     if found.guessed:
         run.marks.add("guessed shape")
-    if hidden and len(items) == len(tensor.shape):
+    written = len(tensor.shape) - (EXAMPLE in hidden)  # the axes that subscripts can pick
+    if hidden and len(items) == len(tensor.shape) == written:
         hidden = ()
-    if len(items) > len(tensor.shape):
+    if len(items) > written:
         found = _with_more_axes(cx, key, found, len(items))
         tensor, hidden = found.tensor, ()
     at = [position(cx, letter_node(letter), extent) for letter, extent in zip(hidden, tensor.shape, strict=False)]

@@ -10,6 +10,7 @@ from derive.latex.syntax import (
     BigOperator,
     Bracket,
     Derivative,
+    Matrix,
     Node,
     Product,
     Quotient,
@@ -23,7 +24,17 @@ from derive.latex.syntax import (
 from derive.meaning.habits import Habits, is_transpose
 from derive.meaning.names import Mention, Name
 from derive.meaning.survey import bound_letters, stem_of
-from derive.meaning.trees import DIFFERENTIAL, factors_of, integer_of, is_capital, is_latin, is_word, unwrapped
+from derive.meaning.trees import (
+    DIFFERENTIAL,
+    factors_of,
+    integer_of,
+    is_capital,
+    is_latin,
+    is_word,
+    items_of,
+    letter_of,
+    unwrapped,
+)
 
 _LOSS_LETTERS = {"L", "J", "E", "C", r"\ell", "loss", "cost", "error"}
 _FUNCTION_LETTERS = {"f", "g", "h", r"\sigma", r"\phi", r"\varphi", r"\psi", r"\Phi", r"\ell", "l", "L", "J", "p"}
@@ -50,6 +61,10 @@ class Roles:
             m.name for node in survey.numerators if (m := self.mention(node)) and m.name in self.losses
         ]
         self.size_letters = {name.stem for name in self.sizes if not name.sub} - habits.time_letters
+        # The letters that pick an entry or are the argument of a call somewhere, and so can be summed over.
+        picking = [item for node in survey.names if (each := self.mention(node)) for item in each.indices]
+        calls = [node.body for node in survey.nodes if isinstance(node, Bracket) and node.body is not None]
+        self.arguments = {letter_of(item) for item in (*picking, *(part for call in calls for part in items_of(call)))}
         self.variables = self._names(survey.denominators)
         self.differentials = {name.unprefixed for name in self._names(survey.names) if name.prefix == DIFFERENTIAL}
         self.compared_both_ways = self._compared("<", "<=") & self._compared(">", ">=")
@@ -153,7 +168,7 @@ class Roles:
         """An entry and a whole name in one definition, like z_k and Z in e^{z_k}/Z, are different things."""
         pairs: set[tuple[Symbol, Symbol]] = set()
         for head, body in self.habits.survey.forward:
-            if isinstance(unwrapped(factors_of(body)[0]), Bracket) and not isinstance(body, Product):
+            if isinstance(unwrapped(factors_of(body)[0]), Bracket | Matrix) and not isinstance(body, Product):
                 continue
             mentions = [*self.mentions_in(head), *self.mentions_in(body)]
             entries = {mention.name.symbol for mention in mentions if mention.indices}

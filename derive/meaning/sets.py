@@ -5,8 +5,29 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from derive.latex.syntax import Bracket, Dots, Listing, Node, Number, Product, Scripted, Symbol, Terms, descendants
-from derive.meaning.trees import integer_of, items_of, product, unwrapped
+from derive.latex.syntax import (
+    Bracket,
+    Dots,
+    Listing,
+    Matrix,
+    Node,
+    Number,
+    Product,
+    Scripted,
+    Statement,
+    Symbol,
+    Terms,
+    descendants,
+)
+from derive.meaning.trees import (
+    base_symbol,
+    integer_of,
+    items_of,
+    product,
+    subscript_items,
+    subscript_of,
+    unwrapped,
+)
 
 ZERO, ONE = Number(Fraction(0)), Number(Fraction(1))
 
@@ -52,6 +73,23 @@ def space_of(node: Node) -> Space | None:
         case Bracket(kind="group" | "(", body=body) if body is not None:
             return space_of(body)
     return None
+
+
+def listed_space(statement: Statement) -> tuple[Symbol, Space, int] | None:
+    """Where a matrix is written out in full by its own entries: their letter, its shape, and the first subscript."""
+    match statement.sides, statement.relations:
+        case (Symbol() as name, Matrix(((Scripted(Symbol() as stem, Node() as first), _, *_), _, *_) as rows)), ("=",):
+            start = integer_of(subscript_items(first, 2)[0])
+        case _:
+            return None
+    if start not in (0, 1) or stem.name.lower() != name.name.lower():
+        return None
+    for r, row in enumerate(rows, start):
+        for c, cell in enumerate(row, start):
+            at = subscript_items(subscript_of(cell) or cell, 2)
+            if base_symbol(cell) != stem or list(map(integer_of, at)) != [r, c]:
+                return None
+    return stem, Space((Number(Fraction(len(rows))), Number(Fraction(len(rows[0]))))), start
 
 
 def _finite(bound: Node) -> Node | None:

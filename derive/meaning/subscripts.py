@@ -12,14 +12,12 @@ from derive.ir.nodes import Const, Expr, Guard, Index, Ref
 from derive.ir.statements import Condition
 from derive.ir.text import text
 from derive.latex.printer import to_latex
-from derive.latex.syntax import Node, Symbol
+from derive.latex.syntax import Node
 from derive.meaning.arrays import entry, shape_text
 from derive.meaning.context import Frame, Value
 from derive.meaning.problems import Clash, Unclear
 from derive.meaning.sizes import Turn
-from derive.meaning.trees import integer_of, letter_of, unwrapped
-
-_WHOLE_AXIS = {Symbol(":"), Symbol("*"), Symbol(r"\cdot")}
+from derive.meaning.trees import WHOLE_AXIS, integer_of, letter_of, unwrapped
 
 
 def indexed(cx: Frame, value: Value, items: Sequence[Node], padded: bool = False) -> Value:
@@ -27,12 +25,12 @@ def indexed(cx: Frame, value: Value, items: Sequence[Node], padded: bool = False
     axes = value.indices if len(items) <= len(value.indices) else (*value.axes, None, None)[: len(items)]
     if len(items) > max(len(value.axes), 2) or (items and not value.axes):
         raise Unclear(f"an array of shape {shape_text(cx, value)} has {len(items)} subscripts")
-    picked = [(axis, item) for axis, item in zip(axes, items, strict=False) if axis and item not in _WHOLE_AXIS]
+    picked = [(axis, item) for axis, item in zip(axes, items, strict=False) if axis and item not in WHOLE_AXIS]
     positions = {axis: position(cx, item, axis.extent, padded) for axis, item in picked}
     limits = [limit for axis, at in positions.items() for limit in within(at, axis.extent)] if padded else []
     body = mul(*limits, entry(value, [axis and positions.get(axis) for axis in value.axes]))
     rest = tuple(axis for axis in value.indices if axis not in positions)
-    is_row = len(value.axes) == len(items) == 2 and items[1] in _WHOLE_AXIS
+    is_row = len(value.axes) == len(items) == 2 and items[1] in WHOLE_AXIS
     return Value(body, (None, *rest) if is_row and len(rest) == 1 else rest)
 
 

@@ -37,7 +37,7 @@ from derive.meaning.problems import NeedsSteps, Unclear
 from derive.meaning.sets import space_of
 from derive.meaning.sizes import Firmness, Turn
 from derive.meaning.survey import bound_letters
-from derive.meaning.trees import Applied, Enumeration, integer_of, items_of, letter_of, letters_in, site_of
+from derive.meaning.trees import EXAMPLE, Applied, Enumeration, integer_of, items_of, letter_of, letters_in, site_of
 
 MAX_UNROLLED = 16  # terms of a sum over layers or time steps
 FIRST = Symbol("first")  # the lower limit of a sum that gives only its upper one
@@ -82,8 +82,12 @@ def reduction(cx: Frame, operator: BigOperator, operand: Node) -> Value:
     ranges, restrictions = ranges_of(cx, operator, operand)
     if cx.side == "definition":
         cx.run.marks.add("explicit sum")
+    if _is_over_examples(cx, operator, operand, ranges):
+        return _over_examples(cx, operator, operand)
     if not ranges:
         value = cx.value(operand)
+        if operator.op == "sum" and operator.lower is None and not value.axes:
+            cx.run.guesses.learn("mode", "examples", True)
         if not value.axes or operator.lower is not None:
             raise Unclear("it is not clear which index the sum runs over")
         if len(value.indices) > 1:
@@ -99,6 +103,22 @@ def reduction(cx: Frame, operator: BigOperator, operand: Node) -> Value:
     if operator.op == "prod" and len(value.axes) > 1:
         raise Unclear("a product of matrices over an index is not read")
     return reduced(operator.op, indices, value, [part for each in guards for part in factors_of(each)])
+
+
+def _is_over_examples(cx: Frame, operator: BigOperator, operand: Node, ranges: Sequence[Range]) -> bool:
+    """In `\\sum_x (a - y)^2`, and under a bare Σ, the data have an index that is never written."""
+    if operator.op != "sum" or operator.upper is not None:
+        return False
+    if operator.lower == Symbol("x") and "x" not in cx.run.roles.arguments:
+        cx.run.guesses.learn("mode", "examples", True)
+        return True
+    return not ranges and operator.lower is None and cx.run.guesses.get("mode", "examples", False)
+
+
+def _over_examples(cx: Frame, operator: BigOperator, operand: Node) -> Value:
+    cx.run.doubt("the sum does not say which names vary from one example to the next")
+    inner, indices, _ = bind(cx, [Range(EXAMPLE)], site_of(operator))
+    return reduced("sum", indices, inner.value(operand), ())
 
 
 def restriction_guard(cx: Frame, restriction: Node) -> Expr:

@@ -25,7 +25,7 @@ from derive.latex.syntax import (
     children,
     descendants,
 )
-from derive.meaning.sets import Space, space_of
+from derive.meaning.sets import Space, listed_space, space_of
 from derive.meaning.trees import (
     Enumeration,
     factors_of,
@@ -93,6 +93,7 @@ class Survey:
     equations: list[tuple[Node, Node]] = field(default_factory=list)  # each head with its right side
     forward: list[tuple[Node, Node]] = field(default_factory=list)  # those of them with no derivative
     declared: list[tuple[Node, Space]] = field(default_factory=list)
+    listed: set[Symbol] = field(default_factory=set)  # the letters of the entries of explicit matrices
     declared_sizes: list[Node] = field(default_factory=list)
     limits: list[Node] = field(default_factory=list)  # the names in upper limits
     numerators: list[Node] = field(default_factory=list)  # the names that are differentiated
@@ -128,6 +129,11 @@ class Survey:
                     self.forward.append((head, second))
         if statement.relations in (("<=", "<"), ("<=", "<=")) and (letter := letter_of(statement.sides[1])):
             self.bounded.add(letter)
+        if listed := listed_space(statement):
+            entry, shape, start = listed
+            self.declared.append((first, shape))
+            self.listed.add(entry)
+            self.first_values.add(start)
         if statement.relations[-1:] == ("in",) and (space := space_of(statement.sides[-1])):
             for name in items_of(first):
                 self.declared.append((name.item if isinstance(name, Enumeration) else name, space))

@@ -26,6 +26,8 @@ from derive.latex.syntax import (
 
 # Prefixes that are part of a name, as in dW and Δw. They are kept among a symbol's accents.
 DIFFERENTIAL, INCREMENT = "d", "\\Delta "
+WHOLE_AXIS = {Symbol(":"), Symbol("*"), Symbol(r"\cdot")}  # as a subscript
+EXAMPLE = r"\imath"  # the index of the examples, on a page that sums over them without one
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,15 @@ class Irregular(Node):
 
     body: Node
     breaks: tuple[tuple[Node, Node], ...]  # each such term, and what the pattern has in its place
+
+
+@dataclass(frozen=True)
+class Cell(Node):
+    """The entry of an array that a name stands for, where a matrix of names is set equal to it."""
+
+    array: Node
+    shape: tuple[int, int]
+    at: tuple[int, int]
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,10 @@ from derive.meaning.readings import Substitute
 from derive.meaning.scope import Declaration, Definition
 from derive.meaning.sizes import Firmness
 from derive.meaning.staleness import is_far, is_forgotten, note_use
-from derive.meaning.trees import letters_in
+from derive.meaning.trees import EXAMPLE, letters_in
 
 MAX_STEPS = 24  # numbered layers or time steps
+_DATA_LETTERS = set("xyztahop")
 MAX_FORMS = 3  # of one definition, that are tried
 
 
@@ -169,7 +170,9 @@ def _input(run: Pass, key: Key) -> Variable:
     if run.side == "right":
         run.met.new_inputs.add(run.latex(key))
     origin = facts[0].origin if facts else ""
-    return Variable(Tensor(run.latex(key), shape, None, _domain(run, key, facts), origin), guessed=guessed)
+    hidden = (EXAMPLE,) if run.guesses.get("mode", "examples", False) and key.name.symbol.name in _DATA_LETTERS else ()
+    shape = (*(run.sizes.unknown(letter, "examples", Firmness.AXIS) for letter in hidden), *shape)
+    return Variable(Tensor(run.latex(key), shape, None, _domain(run, key, facts), origin), hidden, guessed)
 
 
 def _domain(run: Pass, key: Key, facts: list[Declaration]) -> Domain:

@@ -92,6 +92,7 @@ def _judge_step(
         if (
             step.finding.verdict == "wrong"
             and previous.finding.verdict == "unchecked"
+            and not (previous.finding.code == "unreadable" and has_derivative(sides[head]))
             and local.finding.verdict != "wrong"
         ):
             return replace(step, finding=_softened(step.finding, "follows", "the step before it could not be checked"))

@@ -19,7 +19,7 @@ from derive.meaning.context import Guesses
 from derive.meaning.names import Step, step_of
 from derive.meaning.problems import Clash, Doubt, NeedsSteps, Unclear
 from derive.meaning.readings import Layout, Reading
-from derive.meaning.trees import has_derivative, is_zero
+from derive.meaning.trees import is_zero
 from derive.numeric.compare import compare
 from derive.numeric.outcomes import Agreement, Counterexample, Inconclusive
 from derive.verify.results import Verdict
@@ -147,7 +147,7 @@ def _over_readings(question: Question, start: Reading, strict: bool) -> Finding:
         if interpretation is None:
             doubts.append(Doubt("its notation can be read in too many ways"))
             break
-        is_suspect = failed or (interpretation.run.doubts and has_derivative(question.left))
+        is_suspect = failed or (interpretation.run.doubts and "varies" in interpretation.marks)
         if is_suspect and not is_zero(question.right) and _is_vacuous(interpretation):
             interpretation = replace(interpretation, outcome=Unclear("as the page is read, both sides are zero"))
         may_hold = not failed or not _differs_at_a_glance(interpretation)

@@ -23,17 +23,18 @@ def under_best_layout(chains: list[Chain], name: str | None) -> list[Judged]:
     usual, *others = NAMED_LAYOUTS[name]
     errata = errata_in(chains)
     first = {chain: list(judge_chain(chain, usual, errata)) for chain in chains}
-    trials = [first]
+    trials = {usual: first}
     for layout in others:
         affected = [chain for chain in chains if _marks(first[chain]) & _differences(usual, layout)]
         failing = [chain for chain in affected if any(s.finding.is_refuted and not s.erratum for s in first[chain])]
         again = {chain: list(judge_chain(chain, layout, errata)) for chain in failing}
         if any(_confirmed(steps) > _confirmed(first[chain]) for chain, steps in again.items()):
             again |= {chain: list(judge_chain(chain, layout, errata)) for chain in affected if chain not in again}
-            trials.append(first | again)
-    judged = [[step for steps in trial.values() for step in steps] for trial in trials]
-    most = max(map(_confirmed, judged))
-    best, *tied = (steps for steps in judged if _confirmed(steps) == most)
+            trials[layout] = first | again
+    judged = {layout: [step for steps in trial.values() for step in steps] for layout, trial in trials.items()}
+    # Transposed gradients of matrices are rare, and a lost transpose is not: one step cannot decide between them.
+    scores = [_confirmed(steps) - (not name and layout.gradients == "transposed") for layout, steps in judged.items()]
+    best, *tied = (steps for steps, score in zip(judged.values(), scores, strict=True) if score == max(scores))
     return [_unless_tied(*rivals) for rivals in zip(best, *tied, strict=True)]
 
 
