@@ -66,7 +66,8 @@ def _unscaled(above: list[Atom], below: list[Atom], parse: Parse, where: Extent)
         elif variables[-1] or atom.kind != "^":  # `\partial^2 x` is a common slip for `\partial x^2`
             variables[-1].append(atom)
     by = _repeat([parse(variable) for variable in variables], order)
-    return Derivative(parse(of) if of else None, by, "fraction", order, **where)
+    is_total = below[0].matches("letter", "d")
+    return Derivative(parse(of) if of else None, by, "fraction", order, is_total=is_total, **where)
 
 
 def _starts_with_delta(atoms: list[Atom]) -> bool:

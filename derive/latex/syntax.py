@@ -173,6 +173,7 @@ class Derivative(Node):
     by: tuple[Node, ...]
     style: Literal["fraction", "nabla"] = "fraction"
     order: int = 1
+    is_total: bool = field(default=False, compare=False, kw_only=True)  # written with d
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from derive.ir.text import text
 from derive.ir.walk import substitute
 from derive.meaning.context import Frame, Value
 from derive.meaning.problems import Clash, Unclear
-from derive.meaning.trees import is_capital, is_latin
 
 MAX_MATRIX_POWER = 8
 _AXIS_LETTERS = "ijklmnpq"
@@ -211,7 +210,7 @@ def _scaled(cx: Frame, left: Value, right: Value) -> Value:
         guess_axes(cx, right, left.axes[1:])
     if is_matrix(right) and _may_be_array(left) and left.guess is not None:
         symbol = left.guess.name.symbol
-        if is_latin(symbol) and not is_capital(symbol) and symbol.name in "xhz":
+        if symbol.name in ("x", "h", "z"):
             guess_axes(cx, left, (None, right.axes[0]))
     return Value(mul(left.body, right.body), left.axes or right.axes)
 
@@ -242,8 +241,8 @@ def raised(cx: Frame, base: Value, exponent: Value, site: Hashable) -> Value:
         return entrywise(cx, power, (base, exponent), site, "divide")
     times = exponent.body.value if isinstance(exponent.body, Const) else None
     is_square = times == -1 or cx.run.sizes.equal(*(index.extent for index in base.indices))
-    notes = ["a power of a matrix is a repeated product", "a power of a matrix is taken entry by entry"]
-    if cx.run.choose(("power", site), *(notes if is_square else reversed(notes))) == is_square:
+    notes = "a power of a matrix is a repeated product", "a power of a matrix is taken entry by entry"
+    if not cx.run.prefers(("power", site), *notes, is_square):
         return mapped(base, lambda body: power(body, exponent.body))
     if times is None or times.denominator != 1 or abs(times) > MAX_MATRIX_POWER:
         raise Unclear(f"a matrix can only be raised to a whole number up to {MAX_MATRIX_POWER}")

@@ -119,6 +119,8 @@ def kronecker(cx: Frame, left: Node, right: Node) -> Value:
 
 def cases(cx: Frame, node: Cases) -> Value:
     """The first case whose condition holds is taken."""
+    if len(node.values) == 1:
+        cx.run.unsure("the formula has one case, and does not say what holds otherwise")
     terms: list[Value] = []
     earlier: list[Value] = []
     for number, (formula, condition) in enumerate(zip(node.values, node.conditions, strict=True), 1):

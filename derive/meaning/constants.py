@@ -13,7 +13,7 @@ from derive.meaning.functions import builtin_name
 from derive.meaning.names import Key, Mention
 from derive.meaning.problems import Unclear
 from derive.meaning.sizes import Firmness
-from derive.meaning.trees import is_plain, is_word, letter_of, site_of, subscript_items, subscript_of
+from derive.meaning.trees import integer_of, is_plain, is_word, letter_of, site_of, subscript_items, subscript_of
 from derive.meaning.variables import key_of, size_named
 
 
@@ -22,7 +22,8 @@ def is_variable(cx: Frame, mention: Mention) -> bool:
     definition = cx.run.scope.definition(mention.key)
     if definition is not None:
         is_value = definition.parameters is None and not definition.example
-        return is_value and len(definition.mention.indices) == len(mention.indices)
+        is_exponential = mention.power is not None and integer_of(mention.power) is None and not mention.indices
+        return is_value and not is_exponential
     return bool(mention.indices or mention.name.sub or cx.run.scope.declarations(mention.key))
 
 

@@ -182,6 +182,10 @@ class Pass:
         self.notes[notes[number or 0]] = None
         return number or 0
 
+    def prefers(self, key: Hashable, yes: str, no: str, likely: bool) -> bool:
+        """A choice between two readings, of which either may be the default."""
+        return likely != bool(self.choose(key, *((yes, no) if likely else (no, yes))))
+
     def suppose(self, key: Hashable, reason: str, directive: str = "") -> bool:
         """Whether to grant what the document may say in words. A step that needs it is unchecked, not wrong."""
         if self.reading.choice(key) is None:
@@ -190,6 +194,12 @@ class Pass:
 
     def doubt(self, reason: str, directive: str = "", covers_factor: bool = False) -> None:
         self.doubts.append(Doubt(reason, directive, covers_factor))
+
+    def unsure(self, reason: str, directive: str = "") -> None:
+        """A doubt about what a formula computes. No kernel is built on one."""
+        if "values" in self.marks:
+            raise Unclear(reason, directive)
+        self.doubt(reason, directive)
 
     def frame(self, owner: Hashable, steps: Mapping[str, Step] | None = None) -> Frame:
         return Frame(self, owner, steps={**dict(self.reading.steps), **(steps or {})})

@@ -30,7 +30,7 @@ def derivative(cx: Frame, operator: Derivative, operand: Node) -> Value:
     variables = [_variable(cx, node) for node in operator.by]
     value = _numerator(cx, operand, variables)
     for by in variables:
-        value = differentiated(cx, value, by, operator.style == "nabla" or len(variables) > 1)
+        value = differentiated(cx, value, by, operator.style == "nabla" or len(variables) > 1, operator.is_total)
     return value
 
 
@@ -90,7 +90,7 @@ def _keys_behind(cx: Frame, by: Value) -> list[Key | None]:
     return [cx.run.keys.get(tensor) for tensor in graph([_by(by).tensor])]
 
 
-def differentiated(cx: Frame, value: Value, by: Value, as_columns: bool = False) -> Value:
+def differentiated(cx: Frame, value: Value, by: Value, as_columns: bool = False, is_total: bool = False) -> Value:
     run, wrt = cx.run, _by(by)
     behind = graph(tensors_in(value.body))
     if run.side == "left" and wrt.tensor in behind:
@@ -100,7 +100,7 @@ def differentiated(cx: Frame, value: Value, by: Value, as_columns: bool = False)
     elif wrt.tensor not in behind and (named := reference(value)) and named.tensor.definition is not None:
         run.doubt(f"the page does not say how {named.tensor.name} depends on {wrt.tensor.name}")
     _check_shared_parameter(cx, wrt.tensor, behind)
-    body = ir.Derivative(value.body, wrt, _held(cx, value, wrt.tensor))
+    body = ir.Derivative(value.body, wrt, _held(cx, value, wrt.tensor, is_total))
     if not by.axes:
         return Value(body, value.axes)
     if not value.axes:
@@ -124,9 +124,8 @@ def _jacobian(cx: Frame, value: Value, by: Value, body: ir.Derivative) -> Value:
     run = cx.run
     run.marks.add("jacobian" if cx.side == "left" else "jacobian factor")
     if arrays.same_shape(cx, value, by) and _acts_entrywise(value.body, value.indices, body.by.tensor):
-        notes = "", "the derivative of an entrywise function is the array of its slopes"
-        is_default = len(by.indices) > 1
-        if run.choose(("slopes", body.by.tensor.name), *(notes[::-1] if is_default else notes)) != is_default:
+        note = "the derivative of an entrywise function is the array of its slopes"
+        if run.prefers(("slopes", body.by.tensor.name), note, "", likely=len(by.indices) > 1):
             diagonal = arrays.aligned(cx, by, value.axes)
             if isinstance(diagonal, ir.Ref):
                 return Value(ir.Derivative(value.body, diagonal, body.held), value.axes)
@@ -153,7 +152,7 @@ def _acts_entrywise(body: ir.Expr, at: tuple[ir.Expr, ...], source: ir.Tensor) -
     return True
 
 
-def _held(cx: Frame, value: Value, wrt: ir.Tensor) -> tuple[ir.Tensor, ...]:
+def _held(cx: Frame, value: Value, wrt: ir.Tensor, is_total: bool) -> tuple[ir.Tensor, ...]:
     """A partial derivative may hold fixed the other named values in a formula. The gradient of a loss never does."""
     run, named = cx.run, reference(value)
     formula = named.tensor.definition if named and named.tensor is not wrt else value.body
@@ -167,6 +166,8 @@ def _held(cx: Frame, value: Value, wrt: ir.Tensor) -> tuple[ir.Tensor, ...]:
     if named and key and run.roles.is_usual_loss(key.name) and not named.tensor.shape and cx.side != "right":
         return ()
     note = f"the derivative by {wrt.name} holds {', '.join(tensor.name for tensor in others)} fixed"
+    if is_total and cx.side == "left":  # many write d for ∂, but a forgotten path looks the same
+        return others if run.suppose("held total", f"holds if {note}") else ()
     if run.choose("held", "", "partial derivatives hold the other named values fixed"):
         return others
     return others if run.choose(("held", cx.side, key, wrt.name), "", note) else ()
@@ -229,7 +230,7 @@ def _stacked(cx: Frame, operator: Derivative, operand: Node, parts: Sequence[Nod
 def _bare_gradient(cx: Frame, operator: Derivative, operand: Node) -> Value:
     """∇f(x) is by the arguments, ∇f by the parameters of f, and ∇h is the gradient of the loss by h."""
     roles, inner = cx.run.roles, unwrapped(operand)
-    brackets = [part for part in descendants(inner) if isinstance(part, Bracket) and part.kind in "(["]
+    brackets = [part for part in descendants(inner) if isinstance(part, Bracket) and part.kind in ("(", "[")]
     arguments = leading_items(brackets[0].body) if len(brackets) == 1 else ()
     mention = roles.mention(inner)
     if mention is not None:

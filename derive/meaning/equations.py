@@ -7,7 +7,19 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from derive.latex.syntax import BigOperator, Bracket, Derivative, Dots, Matrix, Node, Symbol, Unreadable, descendants
+from derive.latex.syntax import (
+    BigOperator,
+    Bracket,
+    Derivative,
+    Dots,
+    Listing,
+    Matrix,
+    Node,
+    Symbol,
+    Terms,
+    Unreadable,
+    descendants,
+)
 from derive.meaning import kinds
 from derive.meaning.claims import Question
 from derive.meaning.declarations import Head, head_in
@@ -20,6 +32,7 @@ from derive.meaning.scope import Definition, Scope
 from derive.meaning.trees import (
     DIFFERENTIAL,
     Cell,
+    Enumeration,
     Irregular,
     factors_of,
     has_derivative,
@@ -156,6 +169,8 @@ class EquationReader:
 
     def _opening(self, formula: Formula, left: Node, right: Node, scope: Scope) -> Opening:
         relation = formula.statement.relations[0]
+        if relation == "gets" and (head := head_in(self.roles, left)):
+            self._overwrite(formula, head, right, scope)
         if relation not in EQUALITIES:
             return "equation" if has_derivative(left) and relation == "approx" else "definition"
         if has_derivative(left):
@@ -218,8 +233,10 @@ class EquationReader:
             self.recorder.assume(formula)
         elif formula.keyword:
             self.recorder.define(formula, head, body)
-        elif kinds.is_update(self.roles, head, body) or kinds.lists_entries(self.roles, mention, body):
+        elif kinds.lists_entries(self.roles, mention, body):
             pass
+        elif kinds.is_update(self.roles, head, body):
+            self._overwrite(formula, head, body, scope)
         elif existing is not None and existing.derived:
             return self._for_derivative(formula, head, body, existing, scope)
         elif mention.name.prefix == DIFFERENTIAL and not kinds.introduces_gradient(self.roles, mention.key, body):
@@ -231,6 +248,21 @@ class EquationReader:
         elif not self._is_solution(mention.key, scope):
             self.recorder.define(formula, head, body)
         return "definition"
+
+    def _overwrite(self, formula: Formula, head: Head, body: Node, scope: Scope) -> None:
+        """A step of training changes no formula. But after `h = \\tanh h`, it is not known which h is meant."""
+        existing = scope.definition(head.mention.key)
+        is_forward = existing is not None and not existing.derived and not existing.example
+        is_shifted = isinstance(body, Terms) or formula.statement.relations[0] == "gets"
+        is_listed = any(isinstance(part, Matrix | Enumeration | Listing | Dots) for part in descendants(body))
+        if (
+            head.parameters is None
+            and not has_derivative(body)
+            and not is_listed
+            and (is_forward or (not existing and not is_shifted))
+        ):
+            reason = f"{self.roles.habits.latex(head.mention.key)} is overwritten; give the new value its own name"
+            self.recorder.define(formula, head, Unreadable(reason))
 
     def pads(self, formula: Formula) -> bool:
         """Whether it is `x_t = 0` for an input x, followed by the indices for which that is meant."""
@@ -299,7 +331,7 @@ class EquationReader:
         other, step = self.roles.mention(body), head.mention.key.step
         if other is None or not other.is_bare or head.parameters is not None or other.indices != head.mention.indices:
             return None
-        is_input = other.name.symbol.name in "xX" or (step is not None and not step.letter and step.offset == 0)
+        is_input = other.name.symbol.name in ("x", "X") or (step is not None and not step.letter and step.offset == 0)
         if is_input or kinds.is_index_or_constant(self.roles, other) or scope.definition(other.key):
             return None
         return None if existing in scope.downstream(other.key) else other

@@ -10,6 +10,7 @@ from functools import partial, reduce
 from derive.ir.build import add, call, div, guard, mul, neg, power, sub, total
 from derive.ir.nodes import Det, Expr, Index, Reduce, Ref
 from derive.ir.walk import substitute
+from derive.latex.printer import to_latex
 from derive.latex.syntax import Node, Product, Symbol
 from derive.meaning import arrays
 from derive.meaning.context import Frame, Value
@@ -102,6 +103,12 @@ class Use:
                 return at[-1]
             raise Unclear(f"it is not clear which index {self.name} runs over")
         indices = self.array().indices
+        if self.subscript is not None and (word := to_latex(self.subscript).lower()):
+            if "row" in word or "col" in word:
+                return indices[-1 if "row" in word else 0]
+            if letter is None or not letter.isalpha():
+                raise Unclear(f"the subscript of {self.name} is not read")
+            self.cx.run.unsure(f"it is not clear which axis the {letter} of {self.name} stands for")
         notes = f"{self.name} acts on each row", f"{self.name} acts on each column"
         return indices[0] if len(indices) == 2 and self.cx.run.choose(("axis", self.name), *notes) else indices[-1]
 
@@ -137,7 +144,7 @@ def _axis_sum(position: int, use: Use) -> Value:
 def _sum(use: Use) -> Value:
     value = use.array()
     if len(value.indices) > 1:
-        use.cx.run.doubt(f"{use.name} does not say which axes it runs over")
+        use.cx.run.unsure(f"{use.name} does not say which axes it runs over")
         choice = use.cx.run.choose(
             ("axis", use.name), *(f"{use.name} runs over {x}" for x in ("all", "rows", "columns"))
         )
@@ -213,6 +220,7 @@ OF_ARRAYS: dict[str, Callable[[Use], Value]] = {
     "vec": _flatten,
     "reshape": _reshape,
 }
+_WITH_SUBSCRIPT = ("softmax", "logsoftmax", "logsumexp", "reshape")
 
 
 def builtin_name(symbol: Symbol) -> str | None:
@@ -221,8 +229,10 @@ def builtin_name(symbol: Symbol) -> str | None:
 
 
 def apply_builtin(cx: Frame, name: str, arguments: Sequence[Value], subscript: Node | None) -> Value:
-    if name in OF_ARRAYS:
+    if name in OF_ARRAYS and (subscript is None or name in _WITH_SUBSCRIPT):
         return OF_ARRAYS[name](Use(cx, name, arguments, subscript))
+    if name in OF_ARRAYS:
+        raise Unclear(f"the subscript of {name} is not read")
     if len(arguments) != (3 if name == "clip" else 1):
         raise Unclear(f"{name} with {len(arguments)} arguments is not known")
     if name == "log" and subscript is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from derive.latex.printer import to_latex
 from derive.latex.syntax import (
@@ -30,6 +31,7 @@ from derive.meaning.problems import Unclear
 from derive.meaning.survey import bound_letters, stem_of
 from derive.meaning.trees import Applied, Enumeration, is_plain, items_of, letter_of, product
 
+_CallOrProduct = Literal["call", "product", "likely call", "likely product"]
 _CALL_BRACKETS = ("(", "[", "{", "group")
 
 
@@ -197,26 +199,23 @@ class _Row:
         if is_plain(factor, "d"):
             return self._is_differential()
         likely = self._likely_call(factor, mention, bracket, is_scripted)
-        if isinstance(likely, bool):
-            return likely
-        name = to_latex(factor)
-        notes = {"call": f"{name}(…) is a call", "product": f"{name}(…) is a product"}
-        order = [likely, *(kind for kind in notes if kind != likely)]
-        return order[self.cx.run.choose(("call", mention.name, bracket), *(notes[kind] for kind in order))] == "call"
+        if likely in ("call", "product"):
+            return likely == "call"
+        notes = f"{to_latex(factor)}(…) is a call", f"{to_latex(factor)}(…) is a product"
+        return self.cx.run.prefers(("call", mention.name, bracket), *notes, likely == "likely call")
 
-    def _likely_call(self, factor: Node, mention: Mention, bracket: Bracket, is_scripted: bool) -> bool | str:
-        """True or False where that is certain, and otherwise the likelier of "call" and "product"."""
+    def _likely_call(self, factor: Node, mention: Mention, bracket: Bracket, is_scripted: bool) -> _CallOrProduct:
         cx, roles = self.cx, self.cx.run.roles
         inside = list(roles.mentions_in(bracket))
         if is_function(cx, factor):
             # In σ(1 − σ), the name stands for its value.
             stands_bare = any(other.name == mention.name for other in inside) and self._has_bare(mention, bracket)
-            return "product" if stands_bare else True
+            return "likely product" if stands_bare else "call"
         is_number = factor in cx.arguments or mention.name in roles.sizes or cx.running(mention.name.stem)
         if is_number or (bracket.kind != "(" and not roles.looks_like_function(mention.name)):
-            return False
+            return "product"
         if mention.primes and not cx.run.scope.knows(mention.absorbed().key):
-            return True
+            return "call"
         lone_name = roles.mention(bracket.body) if bracket.body is not None else None
         if cx.run.scope.knows(mention.key):
             # J(w) may recall what the value J depends on.
@@ -229,17 +228,21 @@ class _Row:
                 or not definition
                 or definition.derived
             ):
-                return False
+                return "product"
             related = definition in cx.run.scope.downstream(lone_name.key) or roles.is_scalar(mention.name)
-            return "call" if related else False
+            return "likely call" if related else "product"
         if roles.looks_like_function(mention.name):
             is_factor = isinstance(bracket.body, Terms) or (mention.indices and not lone_name)
-            return "product" if roles.stands_alone(mention.name) and is_factor else "call"
+            return "likely product" if roles.stands_alone(mention.name) and is_factor else "likely call"
         if mention.power is not None or mention.transposed or isinstance(bracket.body, Matrix | Cases | Enumeration):
-            return False
+            return "product"
         if roles.stands_alone(mention.name):
-            return "call" if lone_name and lone_name.is_bare and bracket.kind == "(" else False
-        return "product" if (isinstance(bracket.body, Terms) and not mention.indices) or mention.indices else "call"
+            return "likely call" if lone_name and lone_name.is_bare and bracket.kind == "(" else "product"
+        return (
+            "likely product"
+            if (isinstance(bracket.body, Terms) and not mention.indices) or mention.indices
+            else "likely call"
+        )
 
     def _has_bare(self, mention: Mention, bracket: Bracket) -> bool:
         terms = bracket.body.terms if isinstance(bracket.body, Terms) else items_of(bracket.body)
@@ -253,8 +256,8 @@ class _Row:
         if isinstance(bracket.body, Listing) or bracket.body in factor.by:
             return True
         roles = self.cx.run.roles
-        if factor.of is None or not (is_function(self.cx, factor.of) or mention.name.symbol.name in "fgh"):
+        if factor.of is None or not (is_function(self.cx, factor.of) or mention.name.symbol.name in ("f", "g", "h")):
             return False
-        notes = ["a derivative is multiplied by the bracket after it", "a derivative is taken at the bracket after it"]
+        notes = "a derivative is taken at the bracket after it", "a derivative is multiplied by the bracket after it"
         is_likely = not isinstance(bracket.body, Terms) and not roles.is_usual_loss(mention.name)
-        return self.cx.run.choose(("at", factor, bracket), *(notes[::-1] if is_likely else notes)) != is_likely
+        return self.cx.run.prefers(("at", factor, bracket), *notes, is_likely)

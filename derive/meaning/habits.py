@@ -31,6 +31,7 @@ from derive.meaning.trees import (
     integer_of,
     is_capital,
     is_latin,
+    is_transpose,
     is_word,
     items_of,
     letter_of,
@@ -43,10 +44,6 @@ from derive.meaning.trees import (
 
 USUAL_INDICES = frozenset("ijklmn")
 _EULER = Symbol("e")
-
-
-def is_transpose(node: Node) -> bool:
-    return isinstance(node, Symbol) and node.name in ("T", r"\top", "Tr") and not node.accents
 
 
 def _scripted(nodes: list[Node]) -> Iterator[tuple[Symbol, Scripted]]:
@@ -166,11 +163,8 @@ class Habits:
         }
         on_heads = {letter for _, node in _scripted(self.survey.heads) if node.sub for letter in letters_in(node.sub)}
         self._index_letters |= on_heads & self.survey.bounded
-        for head, body in self.survey.equations:  # beside an index, as in h_{td}, a letter that the formula uses is one
-            items = subscript_items(sub) if (sub := subscript_of(head)) else ()
-            if len(items) > 1 and any(letter_of(item) in self._index_letters for item in items):
-                used = [letter_of(item) for item in items if item in descendants(body)]
-                self._index_letters |= {letter for letter in used if letter and letter.islower()} - self.time_letters
+        for head, body in self.survey.equations:
+            self._index_letters |= self._indices_of_head(head, body)
         self.running = self.summed | (self._index_letters & on_heads)  # letters that are no sizes, even in a limit
         self._arity = dict.fromkeys(self.survey.listed, 2)
         for stem, uses in written.items():
@@ -183,6 +177,15 @@ class Habits:
             if sub is not None and not self._names_a_family(sub, [s for other, s in declared if other == stem]):
                 self._tags.add((stem, sub))
         self._settle_labels(written)
+
+    def _indices_of_head(self, head: Node, body: Node) -> set[str]:
+        """The t of `y_t = x_{t+1}`, for a declared x, and of `h_{td} = …`, beside an index, if the formula has it."""
+        items = subscript_items(sub) if (sub := subscript_of(head)) else ()
+        places = [node.sub for stem, node in _scripted(list(descendants(body))) if self._declared_ranks.get(stem)]
+        if len(items) > 1 and any(letter_of(item) in self._index_letters for item in items):
+            places = [body]
+        used = [letter_of(item) for item in items if any(place and item in descendants(place) for place in places)]
+        return {letter for letter in used if letter and letter.islower()} - self.time_letters
 
     def _settle_labels(self, written: Mapping[Symbol, list[tuple[Node, ...]]]) -> None:
         """A letter that is an index elsewhere is a label on a name that is never summed over it, if that name has
@@ -285,7 +288,7 @@ class Habits:
     def _with_superscript(self, mention: Mention, part: Node) -> Mention:
         symbol = mention.name.symbol
         step, inside = step_of(part), _inside(part)
-        if symbol == _EULER:
+        if symbol == _EULER and not (is_transpose(part) and (part != Symbol("T") or "e" in self._values)):
             return replace(mention, power=part)
         if is_transpose(part):
             return replace(mention, transposed=True)

@@ -19,7 +19,6 @@ from derive.latex.syntax import (
 )
 from derive.meaning.comparisons import COMPARISONS
 from derive.meaning.declarations import Head, head_in
-from derive.meaning.habits import is_transpose
 from derive.meaning.names import Key, Mention, Name
 from derive.meaning.roles import Roles
 from derive.meaning.survey import stem_of
@@ -29,6 +28,7 @@ from derive.meaning.trees import (
     base_symbol,
     factors_of,
     integer_of,
+    is_transpose,
     items_of,
     letter_of,
     letters_in,
@@ -64,6 +64,16 @@ def is_qualifier(roles: Roles, statement: Statement) -> bool:
     if statement.relations[0] in EQUALITIES:
         return is_about_indices(roles, statement)
     return set(statement.relations) <= {*COMPARISONS, "in", "notin"}
+
+
+def confines(roles: Roles, head: Head, qualifier: Statement) -> bool:
+    """Whether a definition with it is for some entries or values only: `j ≤ i` and `x < 0`, but not `i = 1, …, n`."""
+    if "in" in qualifier.relations or len(qualifier.sides) > 2 or any(isinstance(s, Listing) for s in qualifier.sides):
+        return False
+    letters = {letter for item in head.mention.indices for letter in letters_in(item)}
+    subject = roles.mention(qualifier.sides[0])
+    is_case = head.parameters is None and subject is not None and subject.name in roles.compared_both_ways
+    return not qualifier.relations or is_case or any(letters & set(letters_in(side)) for side in qualifier.sides)
 
 
 def is_index_or_constant(roles: Roles, mention: Mention) -> bool:

@@ -18,7 +18,6 @@ from derive.meaning.claims import start_pass
 from derive.meaning.context import Pass, in_passes
 from derive.meaning.declarations import head_in
 from derive.meaning.formulas import Formula
-from derive.meaning.kinds import is_update
 from derive.meaning.names import Key
 from derive.meaning.problems import Clash, NeedsSteps, Unclear
 from derive.meaning.reader import Reader
@@ -38,12 +37,12 @@ class _Page:
     conditions: list[Condition]
 
 
-def layer_of(reader: Reader, path: Path) -> Layer:
-    return _layer(_read(reader, path), path)
+def layer_of(reader: Reader, reading: Reading, path: Path) -> Layer:
+    return _layer(_read(reader, reading, path), path)
 
 
-def network_of(reader: Reader, path: Path) -> Network:
-    page = _read(reader, path)
+def network_of(reader: Reader, reading: Reading, path: Path) -> Network:
+    page = _read(reader, reading, path)
     for role in ("images", "labels", "scores"):
         if len(page.tensors[role]) != 1:
             raise InputError(f"{path}: a network names its {role} with one directive, such as `derive: {role} X`")
@@ -84,14 +83,13 @@ def _first_declared(run: Pass, tensor: Tensor) -> tuple[int, int]:
     return min(((fact.position, fact.number) for fact in facts), default=(run.scope.position + 1, 0))
 
 
-def _read(reader: Reader, path: Path) -> _Page:
+def _read(reader: Reader, reading: Reading, path: Path) -> _Page:
     last = reader.formulas[-1]
     scope = Scope(reader.facts, last.position, last.position, last.position, last.span.section, 0)
     named = {role: _named(reader, role) for role in ROLES}
     keys = {role: [_key(reader, formula, node) for formula, node in named[role]] for role in ROLES}
     keys["output"] = keys["output"] or _last_value(reader, scope, path)
     scope = _up_to_backward_pass(reader, scope, keys["output"])
-    reading = Reading()
     try:
         run, page = in_passes(partial(start_pass, scope, reading), partial(_tensors, keys))
     except NeedsSteps:
@@ -105,7 +103,21 @@ def _read(reader: Reader, path: Path) -> _Page:
             raise InputError(f"{origin}: the index {letter} is neither summed over nor on the left side")
         if run.variables[key].tensor.definition is None:
             raise _undefined(reader, path, key)
+    _require_one_meaning(run)
     return page
+
+
+def _require_one_meaning(run: Pass) -> None:
+    """Refuse a page that changes a value after a definition has used it, as the lines of a program do."""
+    scope = run.scope
+    for fact in run.used:
+        name = run.latex(fact.key)
+        for assumption in (each for each in scope.assumptions(fact.key.name) if each.optional):
+            raise InputError(f"{assumption.origin}: this changes one entry of {name}; write cases in its definition")
+        first = min(other.position for other in scope.facts.definitions.all(fact.key.name) if other.key == fact.key)
+        is_new = fact.same_as is None and not fact.other_parts
+        if is_new and any(first < user.position < fact.position and fact.key in user.uses for user in run.used):
+            raise InputError(f"{fact.origin}: {name} is defined again after it was used; give this value its own name")
 
 
 def _undefined(reader: Reader, path: Path, key: Key) -> InputError:
@@ -113,9 +125,7 @@ def _undefined(reader: Reader, path: Path, key: Key) -> InputError:
     for formula in reader.formulas:
         head = head_in(reader.roles, formula.statement.sides[0])
         if head and head.mention.name == key.name and formula.statement.relations[:1] == ("=",):
-            is_recurrent = is_update(reader.roles, head, formula.statement.sides[1])
-            reason = _NO_RECURRENCE if is_recurrent else f"this does not define every entry of {name}"
-            return InputError(f"{formula.sides[0].place}: {reason}")
+            return InputError(f"{formula.sides[0].place}: this does not define every entry of {name} from other names")
     return InputError(f"{path}: the output {name} is never defined")
 
 

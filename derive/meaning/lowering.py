@@ -29,11 +29,19 @@ from derive.latex.syntax import (
 from derive.meaning import arrays, calls, comparisons, derivatives, limits, products, sums
 from derive.meaning.context import Frame, Value
 from derive.meaning.functions import HALF
-from derive.meaning.habits import is_transpose
 from derive.meaning.mentions import mention_value, raised
 from derive.meaning.problems import Unclear
 from derive.meaning.subscripts import indexed
-from derive.meaning.trees import Applied, Borrowed, Cell, Enumeration, Irregular, integer_of, subscript_items
+from derive.meaning.trees import (
+    Applied,
+    Borrowed,
+    Cell,
+    Enumeration,
+    Irregular,
+    integer_of,
+    is_transpose,
+    subscript_items,
+)
 from derive.meaning.variables import substituted
 
 
@@ -115,9 +123,9 @@ def _bars(cx: Frame, value: Value, node: Bracket) -> Value:
     """|x| is an absolute value, but of a square matrix it may be the determinant, and of a vector its length."""
     absolute = arrays.mapped(value, lambda body: call("abs", body))
     if arrays.is_matrix(value) and cx.run.sizes.can_unify(*(index.extent for index in value.indices)):
-        notes = ["|·| is a determinant", "|·| is taken entry by entry"]
+        notes = "|·| is a determinant", "|·| is taken entry by entry"
         is_square = cx.run.sizes.equal(*(index.extent for index in value.indices)) or value.guess is not None
-        if cx.run.choose(("bars", node), *(notes if is_square else notes[::-1])) != is_square:
+        if cx.run.prefers(("bars", node), *notes, is_square):
             return Value(Det(arrays.square_matrix(cx, value, "a determinant")))
     elif len(value.indices) == 1 and cx.run.choose(("bars", node), "|·| is taken entry by entry", "|·| is a length"):
         return Value(power(total(value.indices, power(value.body, 2)), HALF))
@@ -127,13 +135,14 @@ def _bars(cx: Frame, value: Value, node: Bracket) -> Value:
 def _norm(cx: Frame, body: Node, order: Node | None, exponent: int) -> Value:
     """The norm to a whole power. The square of the Euclidean norm is a plain sum of squares."""
     value = replace(cx, wants_scalar=False).value(body)
+    if arrays.is_matrix(value) and order not in (None, Symbol("F")):
+        cx.run.unsure("the norm of a matrix is taken entry by entry, but it could be the operator norm")
+        cx.run.notes["the norm of a matrix is taken entry by entry"] = None
     if order == Symbol(r"\infty"):
         return Value(power(Reduce("max", value.indices, call("abs", value.body)), exponent))
     degree = 2 if order is None or order == Symbol("F") else integer_of(order)
     if degree is None or degree < 1:
         raise Unclear("only the Euclidean, Frobenius, maximum and whole-numbered norms are read")
-    if arrays.is_matrix(value) and order not in (None, Symbol("F")):
-        cx.run.doubt("the norm of a matrix is taken entry by entry, but it could be the operator norm")
     entry = value.body if degree % 2 == 0 else call("abs", value.body)
     return Value(power(total(value.indices, power(entry, degree)), div(exponent, degree)))
 
@@ -152,7 +161,8 @@ def _scripted(cx: Frame, node: Scripted) -> Value:
     if sub == Symbol("+"):
         value = arrays.mapped(value, lambda body: call("max", 0, body))
     elif sub is not None and isinstance(base, Bracket) and base.kind == "<":
-        pass  # ⟨A, B⟩_F names the usual inner product
+        if sub != Symbol("F") and integer_of(sub) != 2:
+            raise Unclear("only the usual inner product is read")
     elif sub is not None:
         items = subscript_items(sub, len(value.indices))
         if sup is not None and is_transpose(sup) and len(items) == 2:
@@ -171,6 +181,8 @@ def _superscripted(cx: Frame, value: Value, sup: Node, site: Scripted) -> Value:
         return Value(call("max", 0, value.body))
     match site.base:
         case Applied(Symbol("log" | "ln" | "exp" | "sin" | "cos" as name), Bracket() as argument) as applied:
-            if cx.run.choose(("power", site), "", f"the power belongs to the argument of {name}"):
+            note = f"the power belongs to the argument of {name}"
+            is_open = isinstance(argument.body, Terms) and cx.run.choose(("power", site), "", note)
+            if is_open or (name in ("log", "ln") and cx.run.suppose(("argument", site), f"holds if {note}")):
                 return cx.value(replace(applied, operand=replace(site, base=argument)))
     return raised(cx, value, sup, site)

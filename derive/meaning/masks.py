@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from derive.ir.build import ONE, ZERO, add, call, mul, negated, sub
+from derive.ir.build import ONE, ZERO, add, call, guard, mul, negated, sub
 from derive.ir.nodes import Add, Const, Expr, Guard, Mul
 from derive.ir.walk import subexpressions
 from derive.meaning.problems import Unclear
@@ -26,7 +26,9 @@ def split(value: Expr) -> tuple[Expr, Expr]:
             others = [factor for factor in value.factors if factor not in infinite]
             if len(infinite) == 1 and not any(isinstance(factor, Const) and factor.value < 0 for factor in others):
                 part, mask = split(infinite[0])  # a scale, such as 1/√d, is positive
-                return mul(*others, part), mul(*(factor for factor in others if isinstance(factor, Guard)), mask)
+                switches = [each for each in others if isinstance(each, Guard) or each.free]
+                where = (each if isinstance(each, Guard) else guard("!=", each, ZERO) for each in switches)
+                return mul(*others, part), mul(*where, mask)
     raise Unclear("−∞ is read only as a mask that is added to scores before an exponential")
 
 

@@ -142,7 +142,7 @@ def _plain_value(cx: Frame, node: Node, mention: Mention) -> Value:
         run.guesses.learn("integer", key, True)
     label = subscript_of(node) if name.sub and not mention.indices and not run.scope.declarations(key) else None
     if label is not None and (running := set(letters_in(label)) & cx.indices.keys() & run.roles.habits.summed):
-        run.doubt(f"the subscript of {run.latex(key)} is taken for a label, though {min(running)} is an index")
+        run.unsure(f"the subscript of {run.latex(key)} is taken for a label, though {min(running)} is an index")
     return entries(cx, key, mention.indices)
 
 

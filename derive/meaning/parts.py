@@ -56,7 +56,7 @@ def assembled(cx: Frame, definition: Definition) -> tuple[Value, list[Index]]:
         inner, letters = bind_entries(cx, part)
         at = zip(indices, part.mention.indices, strict=True)
         place = mul(*(guard("==", index, position(inner, item, index.extent)) for index, item in at))
-        if any(not each.relations for each in part.restrictions):  # otherwise
+        if part.restrictions:  # as with cases, the first that applies is taken
             place = mul(place, add(1, mul(-1, add(*covered))))
         place = mul(place, *(sums.restriction_guard(inner, each) for each in part.restrictions if each.relations))
         terms.append(total(letters, mul(place, replace(inner, wants_scalar=True).scalar(part.body))))

@@ -40,12 +40,12 @@ def _implicitly_summed(cx: Frame, node: Product) -> list[str]:
     letters = [letter for letter, count in uses.items() if count > 1 and not cx.running(letter)]
     if not letters:
         return []
-    notes = ["", f"the repeated index {', '.join(letters)} is summed over"]
     if cx.side == "right" and "explicit sum" in run.marks and "implicit sum" not in run.marks:
         is_chain_rule = all(isinstance(factor, Derivative) for factor in node.factors)
         return letters if is_chain_rule and run.suppose("implicit", f"holds if it is summed over {letters[0]}") else []
     is_likely = cx.side == "right" or bool(cx.indices)
-    if run.choose(("implicit", cx.owner), *(notes[::-1] if is_likely else notes)) == is_likely:
+    note = f"the repeated index {', '.join(letters)} is summed over"
+    if not run.prefers(("implicit", cx.owner), note, "", is_likely):
         return []
     run.marks.add("implicit sum")
     return letters
@@ -83,8 +83,8 @@ def _with_denominators(
         if end > place + 1:
             after = operands[place + 2]
             is_short = isinstance(operands[place], Number) and isinstance(after, Applied | Bracket)
-            notes = ["the slash divides by all that follows it", "the slash divides by one factor"]
-            if cx.run.choose(("slash", site), *(notes[::-1] if is_short else notes)) == is_short:
+            notes = "the slash divides by all that follows it", "the slash divides by one factor"
+            if cx.run.prefers(("slash", site), *notes, likely=not is_short):
                 values[place + 1 : end + 1] = [_run(cx, values[place + 1 : end + 1], operators[place + 1 : end], site)]
                 del operators[place + 1 : end]
     return values, operators
@@ -140,12 +140,14 @@ def _possible_products(
     products: dict[str, Callable[[], Value]] = {}
     if operator == "*":
         if not alike:
-            cx.run.doubt("* between arrays could be a convolution")
+            cx.run.unsure("* between arrays could be a convolution")
         products |= entrywise if alike or not arrays.can_multiply(cx, left, right) else {}
     if arrays.can_multiply(cx, left, right):
         products |= matrix
     if operator == "cdot" and alike and vectors:
         products |= {"an inner product": partial(arrays.inner, cx, left, right)}
+    if cx.side == "definition" and operator != "*" and arrays.is_matrix(left) and products:
+        return products  # or a lost transpose would pass, with the definition read entry by entry
     if alike and operator != "@" and not cx.run.roles.marks_entrywise:
         products |= entrywise
     elif (

@@ -78,6 +78,9 @@ class Recorder:
             text=formula.text,
             parameters=head.parameters,
             qualifiers=tuple(other.statement for other in qualifiers),
+            restrictions=tuple(
+                each.statement for each in qualifiers if kinds.confines(self.roles, head, each.statement)
+            ),
             uses=frozenset(named | parameters),
             derived=derived or any(fact and fact.derived for fact in built_on),
             alias=alias,

@@ -21,7 +21,7 @@ from derive.latex.syntax import (
     children,
     descendants,
 )
-from derive.meaning.habits import Habits, is_transpose
+from derive.meaning.habits import Habits
 from derive.meaning.names import Mention, Name
 from derive.meaning.survey import bound_letters, stem_of
 from derive.meaning.trees import (
@@ -30,6 +30,7 @@ from derive.meaning.trees import (
     integer_of,
     is_capital,
     is_latin,
+    is_transpose,
     is_word,
     items_of,
     letter_of,
@@ -65,6 +66,8 @@ class Roles:
         picking = [item for node in survey.names if (each := self.mention(node)) for item in each.indices]
         calls = [node.body for node in survey.nodes if isinstance(node, Bracket) and node.body is not None]
         self.arguments = {letter_of(item) for item in (*picking, *(part for call in calls for part in items_of(call)))}
+        statements = (node for node in survey.nodes if isinstance(node, Statement))
+        self.subsets = {statement.sides[0] for statement in statements if statement.relations == ("other",)}
         self.variables = self._names(survey.denominators)
         self.differentials = {name.unprefixed for name in self._names(survey.names) if name.prefix == DIFFERENTIAL}
         self.compared_both_ways = self._compared("<", "<=") & self._compared(">", ">=")

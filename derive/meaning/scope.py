@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import islice
 from typing import Generic, TypeVar
 
-from derive.latex.syntax import Listing, Node, Statement
+from derive.latex.syntax import Node, Statement
 from derive.meaning.names import Key, Mention, Name
 from derive.meaning.roles import Roles
 from derive.meaning.sets import Space
-from derive.meaning.trees import letter_of, letters_in
+from derive.meaning.trees import letter_of
 
 MAX_LOOKBACK = 40  # how many earlier facts about one name are considered
 
@@ -45,6 +45,7 @@ class Definition(Fact):
     text: str  # the whole formula
     parameters: tuple[Node, ...] | None  # None unless it is written as a function
     qualifiers: tuple[Statement, ...]  # what stands beside it, such as `0 ≤ p < P`
+    restrictions: tuple[Statement, ...]  # those of them that confine it to some entries or values
     uses: frozenset[Key]
     derived: bool = False  # it stands for a derivative or is built from one
     alias: bool = False  # it is a second name for the value that its body names
@@ -52,14 +53,6 @@ class Definition(Fact):
     example: bool = False  # a bare number, as in "take x = 4"
     same_as: Definition | None = None  # an earlier formula for the same value, perhaps in terms of other names
     other_parts: tuple[Definition, ...] = ()  # neighbours that define the entries which this one leaves out
-
-    @cached_property
-    def restrictions(self) -> tuple[Statement, ...]:
-        """The qualifiers that confine it to some entries, as `j ≤ i` does and `i = 1, …, n` does not."""
-        letters = {letter for item in self.mention.indices for letter in letters_in(item)}
-        comparisons = [each for each in self.qualifiers if "in" not in each.relations and len(each.sides) < 3]
-        comparisons = [each for each in comparisons if not any(isinstance(side, Listing) for side in each.sides)]
-        return tuple(each for each in comparisons if not each.relations or letters & _letters_of(each))
 
     @property
     def forms(self) -> list[Definition]:
@@ -76,10 +69,6 @@ class Definition(Fact):
     @cached_property
     def key(self) -> Key:
         return self.mention.key
-
-
-def _letters_of(statement: Statement) -> set[str]:
-    return {letter for side in statement.sides for letter in letters_in(side)}
 
 
 @dataclass(eq=False)

@@ -91,7 +91,7 @@ def reduction(cx: Frame, operator: BigOperator, operand: Node) -> Value:
         if not value.axes or operator.lower is not None:
             raise Unclear("it is not clear which index the sum runs over")
         if len(value.indices) > 1:
-            cx.run.doubt("the sum does not say which axes it runs over")
+            cx.run.unsure("the sum does not say which axes it runs over")
         return reduced(operator.op, value.indices, Value(value.body), ())
     if unrolled := [part for part in ranges if cx.run.guesses.get("unrolled", (cx.owner, part.letter), False)]:
         return _unrolled(cx, operator, unrolled[0], [part for part in ranges if part != unrolled[0]], operand)
@@ -116,7 +116,7 @@ def _is_over_examples(cx: Frame, operator: BigOperator, operand: Node, ranges: S
 
 
 def _over_examples(cx: Frame, operator: BigOperator, operand: Node) -> Value:
-    cx.run.doubt("the sum does not say which names vary from one example to the next")
+    cx.run.unsure("the sum does not say which names vary from one example to the next")
     inner, indices, _ = bind(cx, [Range(EXAMPLE)], site_of(operator))
     return reduced("sum", indices, inner.value(operand), ())
 
@@ -143,7 +143,7 @@ def ranges_of(cx: Frame, operator: BigOperator, operand: Node) -> tuple[list[Ran
     restrictions: list[Node] = []
     waiting: list[str] = []  # in `i, j = 1`, the i shares the limits of the j
     separators = operator.lower.separators if isinstance(operator.lower, Listing) else ()
-    such_that = next((place + 1 for place, mark in enumerate(separators) if mark in ":|"), None)
+    such_that = next((place + 1 for place, mark in enumerate(separators) if mark in (":", "|")), None)
     items = _with_shared_limits(items_of(operator.lower))
     for item in items[:such_that]:
         found = range_in(item, operator.upper)
@@ -173,6 +173,8 @@ def _member_of_named_set(cx: Frame, item: Node) -> str | None:
     """The i in `i ∈ D` or `x_i ∈ D`. Where a step has one such set, it is the whole axis."""
     match item:
         case Relation((member, where), ("in",)) if not any(isinstance(n, Bracket) for n in descendants(where)):
+            if where in cx.run.roles.subsets or "values" in cx.run.marks:
+                return None
             letter = letter_of(trees.subscript_of(member) or member)
             if letter and not any(cx.running(other) for other in letters_in(trees.subscript_of(where) or Dots())):
                 cx.run.met.sets.add((cx.run.side, to_latex(where)))

@@ -150,6 +150,10 @@ def product(factors: Sequence[Node], operators: Sequence[str] | None = None) -> 
     return Product(tuple(factors), tuple(operators), start=factors[0].start, end=factors[-1].end)
 
 
+def is_transpose(node: Node | None) -> bool:
+    return isinstance(node, Symbol) and node.name in ("T", r"\top", "Tr") and not node.accents
+
+
 def is_word(symbol: Symbol) -> bool:
     return len(symbol.name) > 1 and not symbol.name.startswith("\\")
 

@@ -72,10 +72,14 @@ def _form(run: Pass, key: Key, definition: Definition) -> Definition:
 
 def _takes_example(run: Pass, key: Key, definition: Definition) -> bool:
     """A value such as η = 0.001 is put in only if the claim needs it, since "take x = 4" does not last."""
-    if "values" in run.marks:
-        return True
+    is_general = key.name in run.roles.sizes or run.scope.declarations(key)
+    if "values" in run.marks:  # given in advance, or in the "where …" of a formula that has no other use for the name
+        users = [fact for fact in run.scope.users(key) if not fact.derived]
+        return any(
+            fact.position > definition.position or (fact.block == definition.block and not is_general) for fact in users
+        )
     value = definition.text
-    if key.name in run.roles.variables and "numeral" not in run.marks:
+    if (key.name in run.roles.variables or is_general) and "numeral" not in run.marks:
         return run.suppose("point", f"holds only where {value}")
     return bool(run.choose("examples", "", f"with the given values, such as {value}"))
 
@@ -257,7 +261,7 @@ def _as_declared(cx: Frame, name: str, axes: list[Index], shape: tuple[Expr, ...
     pairs = list(zip(real, wanted, strict=False))
     if len(real) != len(wanted) or not all(sizes.unify(axis.extent, extent) for axis, extent in pairs):
         if is_near:
-            cx.run.doubt(f"the definition of {name} does not have the shape that is declared for it")
+            cx.run.unsure(f"the definition of {name} does not have the shape that is declared for it")
         return axes
     if len(shape) == 1 and len(axes) == 2:
         cx.run.marks.add("vector as row")

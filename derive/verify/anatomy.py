@@ -24,6 +24,8 @@ from derive.latex.syntax import (
     children,
     descendants,
 )
+from derive.meaning import survey
+from derive.meaning.trees import is_transpose, letter_node
 
 _PREFIXES = ("d", r"\Delta", r"\partial")
 _FUNCTION_LETTERS = ("f", "g", "h", r"\sigma", r"\phi", r"\Phi", r"\pi", "p")
@@ -115,10 +117,6 @@ def is_constant(node: Node) -> bool:
     return not any(isinstance(part, Symbol | Derivative | BigOperator | Matrix) for part in descendants(node))
 
 
-def is_transpose(node: Node | None) -> bool:
-    return isinstance(node, Symbol) and node.name in ("T", r"\top")
-
-
 def index_lists(node: Node) -> Iterator[list[Node]]:
     """The entries of each subscript, and of each superscript that could name a layer or an example."""
     waiting = [node]
@@ -175,13 +173,8 @@ def index_letters(node: Node) -> list[Node]:
 
 
 def bound_letters(node: Node) -> set[Node]:
-    bound: set[Node] = set()
-    for part in descendants(node):
-        if isinstance(part, BigOperator) and part.lower:
-            for limit in part.lower.items if isinstance(part.lower, Listing) else (part.lower,):
-                index = limit.sides[0] if isinstance(limit, Relation) else limit
-                bound |= set(index.factors) if isinstance(index, Product) else {index}
-    return bound
+    operators = (part for part in descendants(node) if isinstance(part, BigOperator))
+    return {letter_node(letter) for operator in operators for letter in survey.bound_letters(operator)}
 
 
 def literals(side: Node) -> list[Number]:

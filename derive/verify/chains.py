@@ -14,7 +14,8 @@ from derive.meaning.problems import Doubt
 from derive.meaning.reader import Chain
 from derive.meaning.readings import Layout
 from derive.meaning.trees import has_derivative, is_zero
-from derive.verify.judge import Finding, judge
+from derive.verify.findings import Finding
+from derive.verify.judge import judge
 
 
 @dataclass(frozen=True)

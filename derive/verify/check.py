@@ -14,7 +14,7 @@ from derive.meaning.reader import Reader
 from derive.meaning.readings import Reading
 from derive.verify.chains import Judged
 from derive.verify.explain import Explainer
-from derive.verify.judge import LIKELY_READINGS, holds_at_a_glance
+from derive.verify.findings import LIKELY_READINGS, holds_at_a_glance
 from derive.verify.layouts import under_best_layout
 from derive.verify.results import Result
 from derive.verify.variants import Variants

@@ -14,7 +14,7 @@ from derive.latex.macros import Macros
 from derive.latex.parser import parse
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Bracket, Node, Number, Product, Quotient, Scripted, Terms, Unreadable
-from derive.meaning.trees import difference
+from derive.meaning.trees import difference, is_transpose
 from derive.verify import anatomy, edits
 from derive.verify.edits import Edit
 from derive.verify.results import Fix
@@ -158,7 +158,7 @@ def _fingerprint(node: Node) -> int:
             return _fingerprint(body)
         case Scripted(base, sub, Number(power), primes) if power.denominator == 1:
             return pow(_fingerprint(Scripted(base, sub, None, primes)), int(power), _PRIME)
-        case Scripted(base, sub, sup, primes) if anatomy.is_transpose(sup):
+        case Scripted(base, sub, sup, primes) if is_transpose(sup):
             return _fingerprint(Scripted(base, sub, None, primes))
     return crc32(ascii(to_latex(node)).encode())
 

@@ -8,7 +8,8 @@ from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 from derive.latex.syntax import Bracket, Derivative, Node, Product, Quotient, Scripted, Terms
-from derive.verify.anatomy import Operand, is_transpose
+from derive.meaning.trees import is_transpose
+from derive.verify.anatomy import Operand
 
 # `^T` after the lower limit of a sum is no transpose.
 _TRANSPOSE = re.compile(

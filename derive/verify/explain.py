@@ -25,7 +25,8 @@ from derive.meaning.trees import Irregular, has_derivative
 from derive.numeric.outcomes import Counterexample
 from derive.verify.chains import Judged
 from derive.verify.corrections import Confirmation, WrongStep, correct
-from derive.verify.judge import Finding, holds_at_a_glance, judge, judge_under
+from derive.verify.findings import Finding, holds_at_a_glance, judge_under
+from derive.verify.judge import judge
 from derive.verify.results import Result
 
 MAX_HELPERS = 2  # definitions that are searched for the slip behind one wrong step

@@ -1,58 +1,19 @@
-"""The verdict on one question, over all the readings that its document leaves open.
-
-One reading that holds confirms it. It is wrong only if every reading fails and nothing about it is in doubt.
-"""
+"""The verdict on one question, which may speak of any layer, of the last ones, or of a whole sequence."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice, product
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
 
-from derive.calculus.prove import Proof, prove
-from derive.ir.build import ZERO
-from derive.ir.statements import Claim
-from derive.latex.syntax import Matrix, Number, descendants
-from derive.meaning.claims import Interpretation, Question, interpret, start_pass
-from derive.meaning.context import Guesses
+from derive.meaning.claims import Question
 from derive.meaning.names import Step, step_of
-from derive.meaning.problems import Clash, Doubt, NeedsSteps, Unclear
+from derive.meaning.problems import Doubt, NeedsSteps, Unclear
 from derive.meaning.readings import Layout, Reading
-from derive.meaning.trees import is_zero
-from derive.numeric.compare import compare
-from derive.numeric.outcomes import Agreement, Counterexample, Inconclusive
-from derive.verify.results import Verdict
+from derive.verify.findings import LIKELY_READINGS, Finding, holds_at_a_glance, over_readings, unread
 
-MAX_READINGS = 64
-FEW_READINGS = 20  # for a step that is in doubt anyway, so that only a confirmation could change its verdict
-LIKELY_READINGS = 4
-MAX_CHOICES = 3  # that differ from the default, in one reading
-ROUNDING = 0.02  # the share by which a decimal result may be off
-SEQUENCE_LENGTH = 4  # at which claims about time steps are tested
-
-
-@dataclass(frozen=True)
-class Finding:
-    verdict: Verdict
-    interpretation: Interpretation
-    code: str
-    doubt: Doubt | None = None  # why it is unchecked; for a wrong step, a condition under which it would hold
-    evidence: Proof | Counterexample | Clash | None = None
-
-    @property
-    def is_confirmed(self) -> bool:
-        return self.verdict in ("proved", "tested")
-
-    @property
-    def is_refuted(self) -> bool:
-        return isinstance(self.evidence, Counterexample | Clash)
-
-    @property
-    def doubts(self) -> list[Doubt]:
-        """The reasons not to accuse it."""
-        is_scaled = isinstance(self.evidence, Counterexample) and bool(self.evidence.ratio)
-        return [doubt for doubt in self.interpretation.doubts if doubt.covers_factor or not is_scaled]
+SEQUENCE_LENGTHS = (4, 3)  # at which claims about time steps are tested
+MAX_RUNNING = 2  # letters for time steps that are free in one claim
 
 
 def judge(question: Question, layout: Layout, strict: bool = False) -> Finding:
@@ -62,166 +23,17 @@ def judge(question: Question, layout: Layout, strict: bool = False) -> Finding:
         return _judge(question, reading, strict)
     except Exception as error:  # a fault of ours costs this step alone
         problem = Unclear(f"a bug in derive stopped the check of this step: {error!r}")
-        return replace(_unread(question, reading, problem), code="bug")
-
-
-def _unread(question: Question, reading: Reading, problem: Unclear) -> Finding:
-    return _under(Interpretation(start_pass(question.scope, reading, Guesses()), problem))
+        return replace(unread(question, reading, problem), code="bug")
 
 
 def _judge(question: Question, reading: Reading, strict: bool) -> Finding:
     try:
-        finding = _over_readings(question, reading, strict)
+        finding = over_readings(question, reading, strict)
     except NeedsSteps as need:
-        return _over_sequences(question, reading, need.letters)
+        return _over_sequences(question, reading, need.letters, strict)
     if finding.is_confirmed or strict:
         return finding
     return _at_last_layers(question, reading, finding) or finding
-
-
-def holds_at_a_glance(question: Question, reading: Reading, readings: int = 1) -> bool:
-    """One sample under each of the likeliest readings: a filter for many candidates, of which most are false."""
-    try:
-        likeliest = islice(_interpretations(question, reading), readings)
-        agreeing = (each for each in likeliest if each and not each.reading.excuse and _agrees(each, quick=True))
-        return any(readings == 1 or is_zero(question.right) or not _is_vacuous(each) for each in agreeing)
-    except Exception:  # it needs steps, or meets a fault of ours, which `judge` reports
-        return False
-
-
-def _agrees(interpretation: Interpretation, quick: bool) -> bool:
-    claim = interpretation.outcome
-    return isinstance(claim, Claim) and isinstance(compare(claim, quick=quick), Agreement)
-
-
-def judge_under(question: Question, reading: Reading) -> Finding:
-    return _under(interpret(question, reading))
-
-
-def _under(interpretation: Interpretation) -> Finding:
-    """The verdict if this reading were the only one. The evaluator runs first."""
-    claim = interpretation.outcome
-    if isinstance(claim, Unclear):
-        return Finding("unchecked", interpretation, "unreadable", claim.doubt)
-    if isinstance(claim, Clash):
-        return Finding("wrong", interpretation, "shape", evidence=claim)
-    assert isinstance(claim, Claim)
-    outcome = compare(claim)
-    if isinstance(outcome, Counterexample):
-        stray = set(claim.right.free) - set(claim.left.free) - set(interpretation.axes)
-        return Finding("wrong", interpretation, "index" if stray else "value", evidence=outcome)
-    may_prove = isinstance(outcome, Agreement) or outcome.kind == "too large"
-    if may_prove and (proof := prove(claim)):
-        return Finding("proved", interpretation, "proof", evidence=proof)
-    if isinstance(outcome, Inconclusive):
-        return Finding("unchecked", interpretation, "undecided", Doubt(outcome.reason))
-    return Finding("tested", interpretation, "numeric")
-
-
-def _interpretations(question: Question, start: Reading) -> Iterator[Interpretation | None]:
-    """The readings nearest the default first, and those that suppose something last. None marks that some are left."""
-    plain, supposing = deque([start]), deque[Reading]()
-    seen = {frozenset(start.options)}
-    for _ in range(MAX_READINGS):
-        if not plain and not supposing:
-            return
-        reading = (plain or supposing).popleft()
-        interpretation = interpret(question, reading)
-        yield interpretation
-        for option in interpretation.options if not reading.excuse else ():
-            other = reading.but(option)
-            limit = 2 if option.excuse else MAX_CHOICES
-            if len(other.options) <= limit and frozenset(other.options) not in seen:
-                seen.add(frozenset(other.options))
-                (supposing if option.excuse else plain).append(other)
-    if plain:
-        yield None
-
-
-def _over_readings(question: Question, start: Reading, strict: bool) -> Finding:
-    """All but the likeliest reading get only a glance, unless the step is about to be called wrong."""
-    failed: list[Interpretation] = []
-    doubts: list[Doubt] = []
-    condition: Doubt | None = None
-    for number, interpretation in enumerate(_interpretations(question, start)):
-        if interpretation is None:
-            doubts.append(Doubt("its notation can be read in too many ways"))
-            break
-        is_suspect = failed or (interpretation.run.doubts and "varies" in interpretation.marks)
-        if is_suspect and not is_zero(question.right) and _is_vacuous(interpretation):
-            interpretation = replace(interpretation, outcome=Unclear("as the page is read, both sides are zero"))
-        may_hold = not failed or not _differs_at_a_glance(interpretation)
-        if not interpretation.reading.excuse:
-            if may_hold and (finding := _under(interpretation)).is_confirmed:
-                return finding
-            failed.append(interpretation)
-        elif may_hold and _agrees(interpretation, quick=False):
-            condition = interpretation.reading.excuse
-            break
-        if number >= FEW_READINGS and not strict and _is_in_doubt(_leading(failed)):
-            break
-    leading = _leading(failed)
-    if condition and not strict:
-        return replace(_under(failed[0]), verdict="unchecked", code="condition", doubt=condition, evidence=None)
-    if not leading.is_refuted:
-        return leading
-    doubts = doubts if strict else [*leading.doubts, *_doubts_about_numbers(question, leading), *doubts]
-    for finding in map(_under, [] if doubts else failed):
-        if finding.is_confirmed:
-            return finding
-        if finding.code == "undecided" and finding.doubt:
-            doubts.append(finding.doubt)
-    if doubts:
-        return replace(leading, verdict="unchecked", code="undefined", doubt=doubts[0])
-    return replace(leading, doubt=condition)
-
-
-def _differs_at_a_glance(interpretation: Interpretation) -> bool:
-    claim = interpretation.outcome
-    return not isinstance(claim, Claim) or isinstance(compare(claim, quick=True), Counterexample)
-
-
-def _is_vacuous(interpretation: Interpretation) -> bool:
-    """A reading that cuts every path makes both sides zero, and would confirm anything."""
-    claim = interpretation.outcome
-    if not isinstance(claim, Claim) or not _agrees(interpretation, quick=True):
-        return False
-    return isinstance(compare(replace(claim, right=ZERO)), Agreement)
-
-
-def _leading(failed: Sequence[Interpretation]) -> Finding:
-    """Of the readings in which the shapes fit, the likeliest speaks for the step, unless the shapes are certain."""
-    first = failed[0]
-    fitting = (each for each in failed if isinstance(each.outcome, Claim))
-    return _under(next(fitting, first) if isinstance(first.outcome, Clash) and first.doubts else first)
-
-
-def _is_in_doubt(finding: Finding) -> bool:
-    return not finding.is_refuted or bool(finding.doubts)
-
-
-def _doubts_about_numbers(question: Question, finding: Finding) -> Iterator[Doubt]:
-    """A bare number on the right may be the value at one point, and a decimal may be rounded."""
-    marks, example = finding.interpretation.marks, finding.evidence
-    if is_zero(question.right):
-        yield Doubt("it is not zero everywhere, so it is taken for an equation to solve")
-    if all(isinstance(part, Number | Matrix) for side in (question.left, question.right) for part in descendants(side)):
-        yield Doubt("both sides are plain numbers, so the formula is taken for a table")
-    if not isinstance(example, Counterexample):
-        return
-    if "numeral" in marks and example.ratio is None and (example.inputs or example.sizes):
-        yield Doubt("the left side is not constant, so the number is taken for its value at one point")
-    digits = max(finding.interpretation.run.met.decimals, default=0)
-    last_digit = 5 * 10.0**-digits * max(1.0, abs(example.left))
-    if "numeral" in marks:  # a worked example carries the rounding of its earlier steps
-        is_rounded = digits > 0 and abs(example.difference) <= max(last_digit, ROUNDING * abs(example.left))
-    else:
-        is_rounded = digits > 1 and abs(example.difference) <= last_digit
-    if is_rounded:
-        yield Doubt("the sides agree only up to rounding")
-
-
-# ── Layers and time steps ──
 
 
 def _assumed_steps(question: Question) -> Mapping[str, Step]:
@@ -259,49 +71,38 @@ def _at_last_layers(question: Question, reading: Reading, finding: Finding) -> F
     return None
 
 
-def _over_sequences(question: Question, reading: Reading, letters: tuple[str, ...]) -> Finding:
-    """Test at every step of a short sequence. That is no proof, and a failure only at its ends is no refutation."""
-    for _ in range(4):
-        try:
-            findings = _at_each_step(question, reading, letters)
-            break
-        except NeedsSteps as need:
-            letters = tuple(dict.fromkeys((*letters, *need.letters)))
-    else:
-        findings = {}
-    if not findings:
-        return _unread(question, reading, Unclear("its layers or time steps cannot be written out"))
-    failed = [finding for finding in findings.values() if not finding.is_confirmed]
-    if not failed:
-        return replace(next(reversed(findings.values())), verdict="tested", code="steps", evidence=None)
-    inner = [finding for steps, finding in findings.items() if all(1 < step < SEQUENCE_LENGTH for step in steps)]
-    if inner and all(finding.verdict == "wrong" for finding in inner):
-        return inner[0]
-    if failed[0].verdict == "wrong":
-        return replace(failed[0], verdict="unchecked", code="condition", doubt=Doubt("holds at some steps only"))
-    return failed[0]
+def _over_sequences(question: Question, reading: Reading, letters: tuple[str, ...], strict: bool) -> Finding:
+    """Test at every step of short sequences. That is no proof, and a failure only at their ends is no refutation."""
+    for length in SEQUENCE_LENGTHS:
+        findings = _at_each_step(question, reading, letters, length, strict)
+        if not findings:
+            return unread(question, reading, Unclear("its layers or time steps cannot be written out"))
+        inner = [finding for steps, finding in findings.items() if all(1 < step < length for step in steps)]
+        if inner and all(finding.verdict == "wrong" for finding in inner):
+            return inner[0]
+        for failed in (finding for finding in findings.values() if not finding.is_confirmed):
+            at_ends = replace(failed, verdict="unchecked", code="condition", doubt=Doubt("holds at some steps only"))
+            return at_ends if failed.verdict == "wrong" else failed
+    return replace(next(reversed(findings.values())), verdict="tested", code="steps", evidence=None)
 
 
-def _at_each_step(question: Question, reading: Reading, letters: tuple[str, ...]) -> dict[tuple[int, ...], Finding]:
-    mentioned = [
-        mention.key.step
-        for side in (question.left, question.right)
-        for mention in question.scope.roles.mentions_in(side)
-    ]
-    free = {step.letter for step in mentioned if step and step.letter} - question.scope.roles.bound_in(
-        question.left, question.right
-    )
+def _at_each_step(
+    question: Question, reading: Reading, letters: tuple[str, ...], length: int, strict: bool
+) -> dict[tuple[int, ...], Finding]:
+    roles, sides = question.scope.roles, (question.left, question.right)
+    mentioned = [mention.key.step for side in sides for mention in roles.mentions_in(side)]
+    free = {step.letter for step in mentioned if step and step.letter} - roles.bound_in(*sides)
     letters = tuple(dict.fromkeys((*letters, *sorted(free))))
-    running = [
-        letter
-        for letter in letters
-        if Step(letter).is_general and Step(letter).letter not in question.scope.roles.size_letters
-    ]
-    lengths = {letter: Step("", SEQUENCE_LENGTH) for letter in letters if letter not in running}
+    running = [letter for letter in letters if Step(letter).is_general and letter not in roles.size_letters]
+    lengths = {letter: Step("", length) for letter in letters if letter not in running}
     findings: dict[tuple[int, ...], Finding] = {}
-    for values in product(range(1, SEQUENCE_LENGTH + 1), repeat=len(running)) if len(running) <= 2 else ():
+    for values in product(range(1, length + 1), repeat=len(running)) if len(running) <= MAX_RUNNING else ():
         steps = {**lengths, **{letter: Step("", value) for letter, value in zip(running, values, strict=True)}}
-        finding = _over_readings(question, replace(reading, steps=tuple(steps.items())), strict=False)
+        try:
+            finding = over_readings(question, replace(reading, steps=tuple(steps.items())), strict)
+        except NeedsSteps as need:
+            is_new = not set(need.letters) <= set(letters)
+            return _at_each_step(question, reading, (*letters, *need.letters), length, strict) if is_new else {}
         if "no such step" not in finding.interpretation.marks:
             findings[values] = finding
             if finding.verdict == "unchecked":

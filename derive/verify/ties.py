@@ -33,7 +33,8 @@ from derive.meaning.trees import Borrowed
 from derive.meaning.variables import reference
 from derive.verify.chains import Judged
 from derive.verify.explain import counterexample_of
-from derive.verify.judge import Finding, judge, judge_under
+from derive.verify.findings import Finding, judge_under
+from derive.verify.judge import judge
 from derive.verify.results import Result
 
 

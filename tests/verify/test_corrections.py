@@ -132,4 +132,4 @@ def test_trials_are_bounded():
     tried = []
     step = step_of("g_i = " + " + ".join(f"{n} a_{{ij}} b_k^2" for n in range(2, 40)), symbols=list("uvw"))
     correct(step, tried.append, no_formula)
-    assert len(tried) == MAX_TRIALS
+    assert len(tried) == step.trials <= MAX_TRIALS
