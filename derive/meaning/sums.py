@@ -293,6 +293,9 @@ def _settle_count(index: Index, count: Expr, site: Hashable, guesses: Guesses) -
 def _settle_reach(index: Index, last: Expr, guesses: Guesses) -> None:
     """An index that stands on no axis by itself runs as far as its upper limit can be."""
     sizes = guesses.sizes
+    for other in last.free:  # and the t in an upper limit N − 1 − t runs for as long as the sum has terms
+        if form(last).get((other,)) == -1 and sizes.firmness(other.extent) == Firmness.INDEX:
+            sizes.unify(other.extent, add(sizes.largest(last), 1))
     if sizes.firmness(index.extent) == Firmness.INDEX or (not last.free and not sizes.is_declared(index.extent)):
         if not sizes.related(index.extent, sizes.largest(last)):
             sizes.unify(index.extent, add(sizes.largest(last), 1))
