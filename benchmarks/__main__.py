@@ -50,7 +50,7 @@ def describe_machine() -> str:
         if library["user_api"] == "blas"
     ]
     parts = [
-        f"{available_cores()} cores ({platform.machine()})",
+        f"Cores: {available_cores()} ({platform.machine()})",
         f"Python {platform.python_version()}",
         " on ".join([f"NumPy {np.__version__}", *libraries]),
         *(f"{name} {metadata.version(name)}" for name in ("sympy", "torch", "jax") if util.find_spec(name)),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import statistics
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,8 +40,10 @@ def run(scratch: Path, rounds: int, data: Path) -> str:
         outcomes: dict[str, list[Outcome]] = {contender: [] for contender in CONTENDERS}
         for _ in range(rounds):
             for contender in CONTENDERS:
-                outcomes[contender].append(_train(contender, model, optimizer, data, scratch))
-                _check_agreement(f"{model} with {contender}", outcomes[contender][-1], outcomes["derive"][-1])
+                outcome = _train(contender, model, optimizer, data, scratch)
+                outcomes[contender].append(outcome)
+                print(f"{model}, {optimizer}, {contender}: {outcome.seconds:.2f} s", file=sys.stderr)
+                _check_agreement(f"{model} with {contender}", outcome, outcomes["derive"][-1])
         ours = [outcome.seconds for outcome in outcomes["derive"]]
         for contender, runs in outcomes.items():
             seconds = [outcome.seconds for outcome in runs]
