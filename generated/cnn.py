@@ -110,9 +110,7 @@ def scores(X, K, W, *, workspace=None):
     # X11_flat[n,i] = sum_{c,p,q} [i == 676c + 26p + q] X11[n,c,p,q]
     X11_flat = X11.reshape(N, 10816)
     # X20[n,j] = sum_i W[i,j] X11_flat[n,i]
-    X20 = X11_flat @ W
-
-    return X20
+    return X11_flat @ W
 
 
 def _filled(values, out):

@@ -270,9 +270,7 @@ def scores(X, K1, b1, K2, b2, W3, b3, W4, b4, *, workspace=None):
     # A3[n,j] = max(0, Z3[n,j])
     A3 = np.maximum(Z3, 0)
     # Z4[n,j] = sum_i W4[i,j] A3[n,i] + b4[j]
-    Z4 = A3 @ W4 + b4
-
-    return Z4
+    return A3 @ W4 + b4
 
 
 def _filled(values, out):

@@ -82,9 +82,7 @@ def scores(X, W1, W2, *, workspace=None):
     # U2[n,j] = sum_i W2[i,j] U1[n,i]
     U2 = U1 @ W2
     # Y[n,j] = U2[n,j]
-    Y = U2
-
-    return Y
+    return U2
 
 
 def _buffers(workspace, dtype):

@@ -106,9 +106,7 @@ def scores(X, W1, b1, W2, b2, *, workspace=None):
     # A1[n,j] = tanh(Z1[n,j])
     A1 = np.tanh(Z1)
     # Z2[n,j] = sum_i W2[i,j] A1[n,i] + b2[j]
-    Z2 = A1 @ W2 + b2
-
-    return Z2
+    return A1 @ W2 + b2
 
 
 def _buffers(workspace, dtype):

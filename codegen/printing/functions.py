@@ -46,11 +46,16 @@ class Functions:
         result = outputs[0] if len(outputs) == 1 else tuple_text(outputs)
         saved = self._saved()
         ending = [*enclosed("saved = (", saved, ",)" if len(saved) == 1 else ")"), f"return {result}, saved"]
-        return self._computing("forward", ending)
+        return self._computing("forward", self._forward, ending)
 
     def plain(self, name: str) -> Function:
         """The forward pass alone, which saves nothing."""
-        return self._computing(name, [f"return {', '.join(_names(self._program.outputs))}"])
+        result = ", ".join(_names(self._program.outputs))
+        *earlier, last = self._forward
+        returned = f"return {last.removeprefix(f'{result} = ')}"
+        if last.startswith(f"{result} = ") and len(returned) <= WIDTH:
+            return self._computing(name, [*earlier, returned], [])
+        return self._computing(name, self._forward, [f"return {result}"])
 
     def backward(self) -> Function:
         outputs, saved = self._program.outputs, self._saved()
@@ -69,13 +74,13 @@ class Functions:
             [opening, self._backward, enclosed("return {", entries, "}")],
         )
 
-    def _computing(self, name: str, ending: list[str]) -> Function:
-        opening = [*self._arguments.lines(identifiers([*self._forward, *ending])), *self._buffers(self._forward)]
+    def _computing(self, name: str, body: list[str], ending: list[str]) -> Function:
+        opening = [*self._arguments.lines(identifiers([*body, *ending])), *self._buffers(body)]
         return Function(
             _signature(name, self.parameters, [*self.keywords, *self._workspace]),
             [*self._described(self._inputs), *(f"{keyword}: a size" for keyword in self.keywords)],
             self._described(self._program.outputs),
-            [opening, self._forward, ending],
+            [opening, body, ending],
         )
 
     def _upstream_lines(self) -> list[str]:

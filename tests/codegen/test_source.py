@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from codegen.module import render
+from codegen.module import render, render_network
 from derive.ir.build import add, define, mul, ref
 from derive.ir.nodes import Tensor
 from derive.layers import LAYERS, MODELS
@@ -32,6 +32,7 @@ def test_ruff_has_nothing_to_say(tmp_path):
     pytest.importorskip("ruff")
     sources = [page_source(name, target) for name in PAGES for target in ("numpy", "torch")]
     sources += [render(each, workspace=True) for each in (*ZOO.values(), wordy(20), wordy(40))]
+    sources += [render_network(network) for network in MODELS.values()]
     for number, source in enumerate(sources):
         (tmp_path / f"kernel_{number}.py").write_text(source, encoding="utf-8")
     for command in (["check"], ["format", "--diff"]):
