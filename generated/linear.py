@@ -80,9 +80,7 @@ def scores(X, W1, W2, *, workspace=None):
     # U1[n,j] = sum_i W1[i,j] X[n,i]
     U1 = X @ W1
     # U2[n,j] = sum_i W2[i,j] U1[n,i]
-    U2 = U1 @ W2
-    # Y[n,j] = U2[n,j]
-    return U2
+    return U1 @ W2
 
 
 def _buffers(workspace, dtype):

@@ -50,12 +50,7 @@ class Functions:
 
     def plain(self, name: str) -> Function:
         """The forward pass alone, which saves nothing."""
-        result = ", ".join(_names(self._program.outputs))
-        *earlier, last = self._forward
-        returned = f"return {last.removeprefix(f'{result} = ')}"
-        if last.startswith(f"{result} = ") and len(returned) <= WIDTH:
-            return self._computing(name, [*earlier, returned], [])
-        return self._computing(name, self._forward, [f"return {result}"])
+        return self._computing(name, _returning(self._forward, ", ".join(_names(self._program.outputs))), [])
 
     def backward(self) -> Function:
         outputs, saved = self._program.outputs, self._saved()
@@ -106,6 +101,16 @@ class Functions:
             return f"{extents if variable.shape else 'a number'}{', integers' if variable.kind == 'integer' else ''}"
 
         return [f"{variable.detail}: {shape(variable)}" for variable in variables]
+
+
+def _returning(body: list[str], result: str) -> list[str]:
+    """A result that the last statement assigns is returned there."""
+    last = max((at for at, line in enumerate(body) if not line.startswith("#")), default=None)
+    if last is not None:
+        target, _, value = body[last].partition(" = ")
+        if target == result and len(f"return {value}") <= WIDTH:
+            return _returning(body[:last], value)
+    return [*body, f"return {result}"]
 
 
 def _signature(name: str, positional: Sequence[str], keywords: Sequence[str]) -> list[str]:
