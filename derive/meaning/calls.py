@@ -152,8 +152,10 @@ def _result(
             subscript = next((Number(Fraction(base)) for base in bases), None)
         return apply_builtin(cx, name, arguments, subscript)
     if not is_open and is_plain(mention.name.symbol, r"\sigma") and len(arguments) == 1:
-        is_layer = "values" in cx.run.marks  # a kernel needs one particular function
-        if is_layer or cx.run.choose("sigmoid", "", "σ is the logistic function"):
+        # A page that means any activation writes its slope as σ′. A kernel needs one particular function.
+        is_likely = key.name not in cx.run.roles.primed or "values" in cx.run.marks
+        if cx.run.prefers("sigmoid", "σ is the logistic function", "", is_likely):
+            cx.run.marks.add("sigmoid on the right" if cx.side == "right" else "sigmoid")
             return arrays.mapped(arguments[0], partial(call, "sigmoid"))
     if declared is None and len(arguments) == 1 and key.name in cx.run.roles.primed:
         for function, formula in _USUAL_ACTIVATIONS.items():

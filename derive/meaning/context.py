@@ -112,6 +112,8 @@ Mark = Literal[
     "implicit sum",
     "unrolled",  # a sum over layers or time steps was written out
     "no such step",
+    "sigmoid",  # an undefined σ is taken for the logistic function
+    "sigmoid on the right",
     "self-contained",  # the left side writes out what it differentiates, rather than naming it
 ]
 LAYOUT_MARKS: set[Mark] = {"gradient layout", "jacobian layout"}

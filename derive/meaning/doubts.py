@@ -41,6 +41,8 @@ def about_claim(run: Pass, claim: Claim) -> Iterator[Doubt]:
         isinstance(call, Call) and call.function in STEPPED for call in _crossed(left, Call) - _crossed(right, Call)
     ):
         yield Doubt("the slope of a step function is zero, so this may be a straight-through estimate")
+    if "sigmoid" in run.marks and "sigmoid on the right" not in run.marks:
+        yield Doubt(r"the function \sigma is never defined", r"let \sigma(x) = \frac{1}{1 + e^{-x}}")
     for side, name in sorted(run.met.sets):
         if side == "right" and ("left", name) not in run.met.sets:
             yield Doubt(f"the set {name} is not known")

@@ -138,6 +138,7 @@ def over_readings(question: Question, start: Reading, strict: bool) -> Finding:
             break
         if number >= FEW_READINGS and not strict and _is_in_doubt(_leading(failed)):
             break
+    failed = [each for each in failed if not _miscounts(each)] or failed
     leading = _leading(failed)
     if condition and not strict:
         return replace(_under(failed[0]), verdict="unchecked", code="condition", doubt=condition, evidence=None)
@@ -165,6 +166,14 @@ def _is_vacuous(interpretation: Interpretation) -> bool:
     if not isinstance(claim, Claim) or not _agrees(interpretation, quick=True):
         return False
     return isinstance(compare(replace(claim, right=ZERO)), Agreement)
+
+
+def _miscounts(interpretation: Interpretation) -> bool:
+    """Whether the left side reads outside its arrays, when the page does not say if entries count from 0 or 1."""
+    claim, run = interpretation.outcome, interpretation.run
+    if not isinstance(claim, Claim) or not ("first index" in run.options or run.reading.choice("first index")):
+        return False
+    return isinstance(outcome := compare(claim, quick=True), Inconclusive) and outcome.kind == "no point"
 
 
 def _leading(failed: Sequence[Interpretation]) -> Finding:

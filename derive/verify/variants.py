@@ -44,16 +44,16 @@ class Variants:
         is_introduced = any(map(str.isalpha, step.chain.formula.span.before))
         if not others or not is_introduced or not isinstance(claim, Claim):
             return ""
-        position = step.chain.formula.position
-        is_near = any(abs(other.chain.formula.position - position) <= NEAR for other in others)
-        if is_near and has_cases(step.finding.interpretation.run, claim):
-            return "it may be one of several cases that are told apart in words"
         confirmed = [other.question.right for other in others if other.finding.is_confirmed]
         if _is_one_term(step, confirmed):
             return "it is one path's share of a gradient that the page gives in full elsewhere"
+        if any(_is_alike(question.right, other) for other in confirmed):
+            return ""
+        is_near = any(abs(other.chain.formula.position - step.chain.formula.position) <= NEAR for other in others)
+        if is_near and has_cases(step.finding.interpretation.run, claim):
+            return "it may be one of several cases that are told apart in words"
         has_small_fix = result.cause and step.finding.code != "index"
-        is_miscopy = has_small_fix or any(_is_alike(question.right, other) for other in confirmed)
-        if not is_miscopy and not all(map(has_derivative, confirmed)):
+        if not has_small_fix and not all(map(has_derivative, confirmed)):
             return "the page has another formula for this, which holds, so this one may be for another situation"
         return ""
 
