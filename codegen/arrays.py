@@ -12,7 +12,8 @@ from typing import Literal
 from codegen.sizes import equal, same_shape
 from derive.calculus.affine import tidy
 from derive.ir.build import ONE, ZERO, Operand, add, lift, sub
-from derive.ir.nodes import Expr, Index, Interned
+from derive.ir.interning import Interned
+from derive.ir.nodes import Expr, Index
 from derive.ir.validate import is_integer
 
 Shape = tuple[Expr, ...]

@@ -21,11 +21,11 @@ from derive.calculus.normal.labels import BOUND
 from derive.calculus.normal.normaliser import Normaliser, Setting
 from derive.calculus.normal.polynomials import Polynomial, atoms, expression, factor_expressions, inverted, monomial
 from derive.calculus.signs import NOTHING, Known
-from derive.calculus.unfolding import named_in, unfolded
+from derive.calculus.unfolding import unfolded
 from derive.ir.build import add, define, fresh, mul, power
 from derive.ir.nodes import Expr, Guard, Index, Ref, Sum, Tensor
 from derive.ir.statements import Condition
-from derive.ir.walk import GraphMap, rebuild, rewrite, subexpressions, substitute
+from derive.ir.walk import GraphMap, rebuild, rewrite, subexpressions, substitute, tensors_in
 
 MAX_STEPS = 3_000  # for one formula
 
@@ -33,12 +33,12 @@ MAX_STEPS = 3_000  # for one formula
 def shorten(adjoints: Mapping[Tensor, Tensor], conditions: Sequence[Condition] = ()) -> dict[Tensor, Tensor]:
     """The result of `gradients`, where an adjoint is rewritten if it cancels against those that it alone uses."""
     definitions = {adjoint: adjoint.definition for adjoint in adjoints.values() if adjoint.definition}
-    users = Counter(used for definition in definitions.values() for used in named_in(definition))
+    users = Counter(used for definition in definitions.values() for used in tensors_in(definition))
     rewritten: dict[Tensor, Tensor] = {}
     for adjoint, definition in definitions.items():
         current = GraphMap(tensors=rewritten)
         body = current.expression(definition.body)
-        private = [rewritten[used] for used in named_in(definition) if used in rewritten and users[used] == 1]
+        private = [rewritten[used] for used in tensors_in(definition) if used in rewritten and users[used] == 1]
         for whole in dict.fromkeys((unfolded(body, private, Budget(MAX_STEPS)), body)):
             if (shorter := simplify(whole, conditions)) is not whole:
                 body = shorter
@@ -79,7 +79,7 @@ def _constant_total(atom: Expr, setting: Setting) -> Expr | None:
         value = expression(normaliser.normal(unfolded(atom, [atom.body.tensor], normaliser.budget)))
     except TooMuchWork:
         return None
-    return None if named_in(value) else value
+    return None if tensors_in(value) else value
 
 
 def _factored(form: Polynomial) -> Expr:

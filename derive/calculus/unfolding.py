@@ -10,17 +10,11 @@ from derive.calculus.normal.normaliser import Normaliser
 from derive.calculus.normal.polynomials import Monomial, Polynomial, atoms, combination, factor_expressions
 from derive.ir.build import mul
 from derive.ir.nodes import Expr, Ref, Tensor, Unknown
-from derive.ir.walk import rebuild, unfold
-
-
-@lru_cache(maxsize=1 << 15)
-def named_in(node: Expr) -> tuple[Tensor, ...]:
-    own = (node.tensor,) if isinstance(node, Ref) else ()
-    return tuple({tensor: None for tensors in (own, *map(named_in, node.children)) for tensor in tensors})
+from derive.ir.walk import rebuild, tensors_in, unfold
 
 
 def tensors_of(polynomial: Polynomial) -> list[Tensor]:
-    return list({tensor: None for atom in atoms(polynomial) for tensor in named_in(atom)})
+    return list({tensor: None for atom in atoms(polynomial) for tensor in tensors_in(atom)})
 
 
 @lru_cache(maxsize=1 << 12)
@@ -34,7 +28,7 @@ def unfolded(root: Expr, tensors: Collection[Tensor], budget: Budget) -> Expr:
 
     @cache
     def visit(node: Expr) -> Expr:
-        if not any(tensor in tensors and tensor.definition for tensor in named_in(node)):
+        if not any(tensor in tensors and tensor.definition for tensor in tensors_in(node)):
             return node
         budget.spend()
         node = rebuild(node, [visit(child) for child in node.children])
@@ -47,7 +41,7 @@ def unfolded(root: Expr, tensors: Collection[Tensor], budget: Budget) -> Expr:
 
 def unfolded_form(normaliser: Normaliser, polynomial: Polynomial, tensor: Tensor) -> Polynomial:
     def of_product(powers: Monomial) -> Polynomial:
-        if not any(tensor in named_in(atom) for atom, _ in powers):
+        if not any(tensor in tensors_in(atom) for atom, _ in powers):
             return {powers: 1}
         return normaliser.normal(unfolded(mul(*factor_expressions(powers)), (tensor,), normaliser.budget))
 
@@ -69,7 +63,7 @@ def _is_explicit(tensor: Tensor) -> bool:
 
 
 def _operands(tensor: Tensor) -> tuple[Tensor, ...]:
-    return named_in(tensor.definition) if tensor.definition else ()
+    return tensors_in(tensor.definition) if tensor.definition else ()
 
 
 def most_promising(present: Sequence[Tensor]) -> Tensor | None:

@@ -9,6 +9,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 
 from derive.ir.nodes import (
     FUNCTIONS,
@@ -35,38 +36,43 @@ MAX_FOLDED_BITS = 4096  # a power of constants that would be longer stays a powe
 
 
 def lift(value: Operand) -> Expr:
-    return value if isinstance(value, Expr) else Const(Fraction(value))
+    return value if isinstance(value, Expr) else _number(value)
+
+
+@lru_cache(maxsize=1 << 10)  # a Fraction is slow to make and to hash
+def _number(value: int | Fraction) -> Const:
+    return Const(Fraction(value))
 
 
 def add(*operands: Operand) -> Expr:
     """A sum with its constant, if any, last."""
     terms: list[Expr] = []
-    constant = ZERO.value
+    constant = ZERO
     for operand in map(lift, operands):
         for term in terms_of(operand):
-            if isinstance(term, Const):
-                constant += term.value
-            else:
+            if not isinstance(term, Const):
                 terms.append(term)
-    if constant or not terms:
-        terms.append(Const(constant))
+            elif term is not ZERO:
+                constant = term if constant is ZERO else Const(constant.value + term.value)
+    if constant is not ZERO or not terms:
+        terms.append(constant)
     return terms[0] if len(terms) == 1 else Add(tuple(terms))
 
 
 def mul(*operands: Operand) -> Expr:
     """A product with its constant, if any, first."""
     factors: list[Expr] = []
-    constant = ONE.value
+    constant = ONE
     for operand in map(lift, operands):
         for factor in factors_of(operand):
-            if isinstance(factor, Const):
-                constant *= factor.value
-            else:
+            if not isinstance(factor, Const):
                 factors.append(factor)
-    if not constant:
+            elif factor is not ONE:
+                constant = factor if constant is ONE else Const(constant.value * factor.value)
+    if constant is ZERO:
         return ZERO
-    if constant != 1 or not factors:
-        factors.insert(0, Const(constant))
+    if constant is not ONE or not factors:
+        factors.insert(0, constant)
     return factors[0] if len(factors) == 1 else Mul(tuple(factors))
 
 

@@ -11,8 +11,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, ClassVar, Literal
-from weakref import WeakValueDictionary
+from typing import Literal
+
+from derive.ir.interning import Interned
 
 Comparison = Literal["==", "!=", "<", "<="]
 Reduction = Literal["max", "product", "logsumexp"]
@@ -23,26 +24,6 @@ FUNCTIONS: dict[str, int] = {
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"), 1),
     **dict.fromkeys(("max", "min"), 2),
 }
-
-
-class _Interning(type):
-    _nodes: ClassVar[WeakValueDictionary[tuple[Any, ...], Any]] = WeakValueDictionary()
-
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        if not kwargs and (known := _Interning._nodes.get((cls, *args))) is not None:
-            return known
-        node = super().__call__(*args, **kwargs)
-        return _Interning._nodes.setdefault((cls, *node.fields()), node)
-
-
-class Interned(metaclass=_Interning):
-    __match_args__: ClassVar[tuple[str, ...]] = ()
-
-    def fields(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in self.__match_args__)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self.fields()
 
 
 class Expr(Interned):
@@ -101,8 +82,8 @@ class Index(Expr):
         return (self,)
 
 
-@dataclass(frozen=True)
-class Domain:
+@dataclass(frozen=True, eq=False)
+class Domain(Interned):
     """The values that the entries of an input may take. Bounds are made of sizes and constants."""
 
     low: Expr | None = None

@@ -133,14 +133,10 @@ def unfold(reference: Ref) -> Expr:
     return reference if definition is None else entry(definition, reference.at)
 
 
+@lru_cache(maxsize=1 << 15)
 def tensors_in(*roots: Expr) -> tuple[Tensor, ...]:
     """The tensors that the expressions name themselves, in order of first appearance."""
-    return tuple({tensor: None for root in roots for tensor in _named_in(root)})
-
-
-@lru_cache(maxsize=1 << 12)
-def _named_in(root: Expr) -> tuple[Tensor, ...]:
-    return tuple({node.tensor: None for node in subexpressions(root) if isinstance(node, Ref)})
+    return tuple({node.tensor: None for node in subexpressions(*roots) if isinstance(node, Ref)})
 
 
 def graph(tensors: Iterable[Tensor]) -> tuple[Tensor, ...]:

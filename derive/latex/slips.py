@@ -58,8 +58,11 @@ def _with_braces(tokens: list[Token]) -> list[Token]:
     firsts, lasts = {first for first, _ in arguments}, {last for _, last in arguments}
     braced: list[Token] = []
     for position, token in enumerate(tokens):
-        braced += [token._replace(text="{")] * (position in firsts) + [token]
-        braced += [token._replace(text="}")] * (position in lasts)
+        if position in firsts:
+            braced.append(token._replace(text="{"))
+        braced.append(token)
+        if position in lasts:
+            braced.append(token._replace(text="}"))
     return braced
 
 

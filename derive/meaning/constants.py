@@ -37,7 +37,7 @@ def constant_value(cx: Frame, node: Node, mention: Mention, key: Key) -> Value |
         raise Unclear(f"`{to_latex(symbol)}` is not a value")
     if cx.run.scope.knows(key) and symbol.name not in ("e", r"\pi"):
         return None
-    is_taken = mention.name in cx.run.roles.sizes | cx.run.roles.variables
+    is_taken = mention.name in cx.run.roles.sizes or mention.name in cx.run.roles.variables
     if is_plain(symbol, "e", r"\pi") and not is_taken and not is_variable(cx, mention):
         return Value(call("exp", 1) if symbol.name == "e" else Pi())
     if builtin_name(symbol) and symbol.name not in ("mean", "sum", "max", "min", "logit") and not mention.indices:

@@ -75,7 +75,7 @@ def _members(roles: Roles, names: Node, space: Space, shaped: bool, only_values:
         head = head_in(roles, name)
         if head is None or head.mention.transposed or (only_values and head.parameters is not None):
             continue
-        mention = head.mention.absorbed()
+        mention = head.mention.absorbed
         is_index = (letter := letter_of(name)) is not None and roles.habits.is_index_letter(letter)
         if mention.power is None and (shaped or not (is_index or mention.name in roles.sizes)):
             is_function = head.parameters is not None and len(factors_of(name)) > 1

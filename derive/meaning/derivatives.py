@@ -37,7 +37,7 @@ def derivative(cx: Frame, operator: Derivative, operand: Node) -> Value:
 def _variable(cx: Frame, node: Node) -> Value:
     mention = cx.run.roles.mention(unwrapped(node))
     if mention is not None and integer_of(mention.power) == 2:  # by σ², which is then a name
-        cx.run.guesses.learn("squared", key_of(cx, mention.absorbed()), True)
+        cx.run.guesses.learn("squared", key_of(cx, mention.absorbed), True)
     value = cx.value(node)
     found = reference(value)
     if found is None:

@@ -180,12 +180,12 @@ class EquationReader:
             return "claim"
         if head is None or not kinds.can_be_defined(self.roles, head):
             return self._unnamed(formula, left, right, scope)
-        return self._named(formula, replace(head, mention=head.mention.absorbed()), right, scope)
+        return self._named(formula, replace(head, mention=head.mention.absorbed), right, scope)
 
     def _is_differentiated(self, head: Head, scope: Scope) -> bool:
         """Whether the prime in `f'(x)` or `y'` is a derivative, rather than part of a new name."""
         mention = head.mention
-        if scope.knows(mention.absorbed().key):
+        if scope.knows(mention.absorbed.key):
             return False
         is_defined = scope.definition(mention.key) or scope.definition(Key(mention.name))
         return head.parameters is not None or bool(is_defined and mention.name not in self.roles.primed_values)

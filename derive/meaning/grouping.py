@@ -214,7 +214,7 @@ class _Row:
         is_number = factor in cx.arguments or mention.name in roles.sizes or cx.running(mention.name.stem)
         if is_number or (bracket.kind != "(" and not roles.looks_like_function(mention.name)):
             return "product"
-        if mention.primes and not cx.run.scope.knows(mention.absorbed().key):
+        if mention.primes and not cx.run.scope.knows(mention.absorbed.key):
             return "call"
         lone_name = roles.mention(bracket.body) if bracket.body is not None else None
         if cx.run.scope.knows(mention.key):

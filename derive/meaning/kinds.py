@@ -84,12 +84,12 @@ def is_index_or_constant(roles: Roles, mention: Mention) -> bool:
 
 def can_be_defined(roles: Roles, head: Head) -> bool:
     """`f(x)` and `\\sigma^2` can; `f(0)`, `x^3` and `e^x` cannot."""
-    mention = head.mention.absorbed()
+    mention = head.mention.absorbed
     symbol = mention.name.symbol
     if not mention.is_bare or symbol.name in ("0", "1") or (symbol.name == "e" and head.mention.power):
         return False
     parameters = [parameter for parameter in head.parameters or () if not isinstance(parameter, Enumeration)]
-    return all((name := roles.mention(parameter)) and name.absorbed().is_bare for parameter in parameters)
+    return all((name := roles.mention(parameter)) and name.absorbed.is_bare for parameter in parameters)
 
 
 def is_update(roles: Roles, head: Head, body: Node) -> bool:
@@ -97,7 +97,7 @@ def is_update(roles: Roles, head: Head, body: Node) -> bool:
     if head.parameters is not None:
         return any(head_in(roles, node) == head for node in descendants(body))
     own = head.mention
-    uses = (other for other in roles.mentions_in(body) if own.key in (other.key, other.absorbed().key))
+    uses = (other for other in roles.mentions_in(body) if own.key in (other.key, other.absorbed.key))
     return any(len(other.indices) == len(own.indices) or not own.indices for other in uses)
 
 

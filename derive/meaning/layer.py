@@ -147,7 +147,7 @@ def _key(reader: Reader, formula: Formula, node: Node) -> Key:
     mention = reader.roles.mention(node)
     if mention is None:
         raise InputError(f"{formula.sides[0].place}: `{to_latex(node)}` is not a name")
-    return mention.absorbed().key
+    return mention.absorbed.key
 
 
 def _last_value(reader: Reader, scope: Scope, path: Path) -> list[Key]:

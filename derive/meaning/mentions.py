@@ -31,7 +31,7 @@ from derive.meaning.variables import defines_size, key_of, size_named, variable
 
 
 def mention_value(cx: Frame, node: Node, mention: Mention) -> Value:
-    if node in cx.arguments:
+    if cx.arguments and node in cx.arguments:
         return arrays.renamed(cx, cx.arguments[node])
     if (letter := letter_of(node)) and (count := _count(cx, letter, node)) is not None:
         return Value(count)
@@ -40,7 +40,7 @@ def mention_value(cx: Frame, node: Node, mention: Mention) -> Value:
         mention = replace(mention, name=replace(mention.name, primes=mention.primes), primes=0)
     if mention.primes:
         return derivatives.primed_name(cx, node, mention)
-    if mention.name.symbol == Symbol("e") and mention.power is not None and not is_variable(cx, mention):
+    if mention.power is not None and is_plain(mention.name.symbol, "e") and not is_variable(cx, mention):
         return arrays.mapped(cx.value(mention.power), masks.exponential)
     if (
         mention.transposed
@@ -76,7 +76,7 @@ def as_named(cx: Frame, mention: Mention) -> Mention:
     """Take primes or a number into the name, where the page has such a name: `x'`, `\\sigma^2`, the layer in `a^2`."""
     if mention.is_bare:
         return mention
-    absorbed = mention.absorbed()
+    absorbed = mention.absorbed
     if absorbed.name != mention.name:
         key = key_of(cx, absorbed)
         own = cx.run.open[-1:] == [key] or Symbol(mention.name.symbol.name) in cx.arguments
@@ -134,7 +134,7 @@ def _plain_value(cx: Frame, node: Node, mention: Mention) -> Value:
         return indexed(cx, derivatives.prefixed(cx, Key(name.unprefixed, key.step)), mention.indices)
     if _is_size(cx, mention, key):
         return Value(size_named(cx, key))
-    square = Key(replace(name, sup="2"), key.step)
+    square = Key(name.squared, key.step)
     is_squared = run.scope.definition(square) or run.guesses.get("squared", square, False)
     if is_squared and not name.sup and square not in run.open and not run.scope.definition(key):
         return arrays.mapped(entries(cx, square, mention.indices), lambda body: power(body, HALF))
@@ -151,7 +151,7 @@ def _bound_value(cx: Frame, node: Node, mention: Mention) -> Value | None:
     name = mention.name
     if mention.step is not None:
         return None
-    if isinstance(node, Scripted) and (written := replace(node, sup=None, primes=0)) in cx.arguments:
+    if cx.arguments and isinstance(node, Scripted) and (written := replace(node, sup=None, primes=0)) in cx.arguments:
         return arrays.renamed(cx, cx.arguments[written])
     if name.sub:
         return None
@@ -197,7 +197,7 @@ def entries(cx: Frame, key: Key, items: tuple[Node, ...]) -> Value:
         value = replace(value, body=add(value.body, mul(entry(found.mask, value.body.at), masks.INFINITY)))
     guess = key if found.guessed and tensor.definition is None else None
     if not items:
-        return replace(value, guess=guess)
+        return Value(value.body, value.axes, guess)
     padded = any(fact.padding for fact in run.scope.assumptions(key.name))
     if not value.axes and all(extent is ONE for extent in tensor.shape):
         return value

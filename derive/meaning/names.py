@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from derive.ir.interning import Interned
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Bracket, Node, Symbol, Terms
 from derive.meaning.trees import DIFFERENTIAL, INCREMENT, integer_of, letter_of
 
 
-@dataclass(frozen=True)
-class Step:
+@dataclass(frozen=True, eq=False)
+class Step(Interned):
     """Which layer or time step: a letter plus a number, or a number alone."""
 
     letter: str = ""
@@ -63,8 +64,8 @@ def step_of(node: Node, known: Mapping[str, Step] | None = None) -> Step | None:
     return None
 
 
-@dataclass(frozen=True)
-class Name:
+@dataclass(frozen=True, eq=False)
+class Name(Interned):
     """A symbol with the scripts that belong to it, as in `W_q`, `x^*` or `\\lambda'`."""
 
     symbol: Symbol
@@ -82,12 +83,16 @@ class Name:
         return replace(self, symbol=replace(self.symbol, accents=self.symbol.accents[:-1])) if self.prefix else self
 
     @cached_property
+    def squared(self) -> Name:
+        return replace(self, sup="2")
+
+    @cached_property
     def stem(self) -> str:
         return self.prefix + self.unprefixed.stem if self.prefix else to_latex(self.symbol)
 
 
-@dataclass(frozen=True)
-class Key:
+@dataclass(frozen=True, eq=False)
+class Key(Interned):
     """One tensor or function: a name, at one step if it has steps."""
 
     name: Name
@@ -120,6 +125,7 @@ class Mention:
         """Whether it stands for the value itself, with nothing done to it."""
         return not self.primes and not self.transposed and self.power is None
 
+    @cached_property
     def absorbed(self) -> Mention:
         """The reading in which primes and a square are part of the name, as in `x'` and `\\sigma^2`."""
         exponent = integer_of(self.power)

@@ -67,7 +67,7 @@ class Recorder:
         """Record a definition. One that is the `same_as` another is a second form of it, and retires nothing."""
         scope, key = self.scope(formula), head.mention.key
         parameters = {mention.key for node in head.parameters or () if (mention := self.roles.mention(node))}
-        named = {key for each in self.roles.mentions_in(body) for key in (each.key, each.absorbed().key)}
+        named = {key for each in self.roles.mentions_in(body) for key in (each.key, each.absorbed.key)}
         built_on = (scope.definition(used) for used in named - parameters)
         derived = has_derivative(body) or any(used.name.prefix == DIFFERENTIAL for used in named)
         qualifiers = self.qualifiers(formula)

@@ -37,6 +37,7 @@ from derive.meaning.trees import (
     unwrapped,
 )
 
+_NAMES = (Symbol, Scripted)
 _LOSS_LETTERS = {"L", "J", "E", "C", r"\ell", "loss", "cost", "error"}
 _FUNCTION_LETTERS = {"f", "g", "h", r"\sigma", r"\phi", r"\varphi", r"\psi", r"\Phi", r"\ell", "l", "L", "J", "p"}
 
@@ -79,7 +80,7 @@ class Roles:
 
     def mention(self, node: Node) -> Mention | None:
         """As the habits read it, but an entry such as w_{ij} has the name of its matrix W."""
-        if not isinstance(node, Symbol | Scripted):
+        if not isinstance(node, _NAMES):
             return None
         try:
             return self._mentions[node]

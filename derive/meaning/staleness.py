@@ -42,7 +42,7 @@ def lapses_in(formulas: Sequence[Formula], roles: Roles) -> dict[Name, list[int]
     lapses: dict[Name, list[int]] = defaultdict(list)
     latest: dict[Name, Formula] = {}
     for formula in formulas:
-        for name in {each.name for found in roles.mentions_in(formula.statement) for each in (found, found.absorbed())}:
+        for name in {each.name for found in roles.mentions_in(formula.statement) for each in (found, found.absorbed)}:
             last = latest.get(name, formula)
             if formula.position - last.position > FAR and formula.span.section - last.span.section > 1:
                 lapses[name].append(formula.position)

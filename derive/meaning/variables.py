@@ -27,7 +27,7 @@ MAX_FORMS = 3  # of one definition, that are tried
 def key_of(cx: Frame, mention: Mention) -> Key:
     """The name, with its step worked out."""
     if mention.step is None:
-        return Key(mention.name)
+        return mention.key
     for letter in letters_in(mention.step):
         if letter in cx.indices:
             cx.run.guesses.learn("unrolled", (cx.owner, letter), True)
