@@ -12,7 +12,7 @@ from typing import Literal
 from codegen.sizes import equal, same_shape
 from derive.calculus.affine import tidy
 from derive.ir.build import ONE, ZERO, Operand, add, lift, sub
-from derive.ir.interning import Interned
+from derive.ir.interning import interned
 from derive.ir.nodes import Expr, Index
 from derive.ir.validate import is_integer
 
@@ -27,8 +27,8 @@ READ_ONLY_VIEWS = ("windows", "broadcast")
 SCATTERS = ("add_slices", "add_at", "add_once")  # these add their second operand into their first
 
 
-@dataclass(frozen=True, eq=False)
-class Op(Interned):
+@interned
+class Op:
     name: str
     args: tuple[Op, ...]
     shape: Shape

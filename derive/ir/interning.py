@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
 
-_VALUES: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+Value = TypeVar("Value")
 
 
-class _Interning(type):
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        if kwargs:
-            value = super().__call__(*args, **kwargs)
-            return _VALUES.setdefault((cls, *value.fields()), value)
-        call = (cls, *args)
-        if (value := _VALUES.get(call)) is None:
-            value = super().__call__(*args)
-            if len(args) < len(value.__match_args__):
-                value = _VALUES.setdefault((cls, *value.fields()), value)
-            _VALUES[call] = value
+@dataclass_transform(eq_default=False, frozen_default=True)
+def interned(cls: type[Value]) -> type[Value]:
+    """A frozen dataclass whose equal instances are one object. It hashes by address, so a set of them has no order.
+
+    A metaclass would do the same, but would slow down every `isinstance` and `match` on these classes.
+    """
+    record: Any = dataclass(frozen=True, eq=False)(cls)
+    initialise, names = record.__init__, [field.name for field in fields(record)]
+    known: WeakValueDictionary[tuple[object, ...], Value] = WeakValueDictionary()
+
+    def members(value: Value) -> tuple[object, ...]:
+        return tuple([getattr(value, name) for name in names])
+
+    def find(_: type[Value], *args: object, **kwargs: object) -> Value:
+        if not kwargs and (found := known.get(args)) is not None:
+            return found
+        value = object.__new__(cls)
+        initialise(value, *args, **kwargs)
+        if len(args) < len(names):
+            value = known.setdefault(members(value), value)
+        if not kwargs:
+            known[args] = value
         return value
 
-
-class Interned(metaclass=_Interning):
-    """The base of a dataclass with `frozen=True, eq=False`. It hashes by address: a set of them has no fixed order."""
-
-    __match_args__: ClassVar[tuple[str, ...]] = ()
-
-    def fields(self) -> tuple[Any, ...]:
-        return tuple([getattr(self, name) for name in self.__match_args__])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self.fields()
+    del record.__init__
+    record.__new__ = staticmethod(find)
+    record.__reduce__ = lambda value: (cls, members(value))
+    return cls

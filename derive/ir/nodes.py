@@ -8,12 +8,11 @@ a set reach a result.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Literal
 
-from derive.ir.interning import Interned
+from derive.ir.interning import interned
 
 Comparison = Literal["==", "!=", "<", "<="]
 Reduction = Literal["max", "product", "logsumexp"]
@@ -26,7 +25,7 @@ FUNCTIONS: dict[str, int] = {
 }
 
 
-class Expr(Interned):
+class Expr:
     @property
     def children(self) -> tuple[Expr, ...]:
         """The direct subexpressions. The definition of a tensor and the extent of an index are not among them."""
@@ -48,24 +47,24 @@ def free_indices(expressions: Iterable[Expr]) -> tuple[Index, ...]:
     return tuple({index: None for expression in expressions for index in expression.free})
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Const(Expr):
     value: Fraction
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Pi(Expr):
     pass
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Size(Expr):
     """Any integer from 1 up. The name is LaTeX."""
 
     name: str
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Index(Expr):
     """An integer from 0 to `extent` − 1.
 
@@ -82,8 +81,8 @@ class Index(Expr):
         return (self,)
 
 
-@dataclass(frozen=True, eq=False)
-class Domain(Interned):
+@interned
+class Domain:
     """The values that the entries of an input may take. Bounds are made of sizes and constants."""
 
     low: Expr | None = None
@@ -94,8 +93,8 @@ class Domain(Interned):
     definite: bool = False  # a symmetric positive definite matrix
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Tensor(Interned):
+@interned
+class Tensor:
     """A named array: an input, or a value defined from other tensors. Definitions form a graph with no cycle.
 
     A layer or a time step is a tensor of its own: `u^{l}` and `u^{l+1}` are two.
@@ -111,7 +110,7 @@ class Tensor(Interned):
         return f"Tensor({self.name!r})"
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Ref(Expr):
     """One entry of a tensor. Subscripts are any integer expressions: `2i + k`, or an entry of an integer input.
 
@@ -126,7 +125,7 @@ class Ref(Expr):
         return self.at
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Add(Expr):
     terms: tuple[Expr, ...]
 
@@ -135,7 +134,7 @@ class Add(Expr):
         return self.terms
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Mul(Expr):
     """A product. It is zero wherever a `Guard` among its factors fails, even if the other factors are undefined."""
 
@@ -146,7 +145,7 @@ class Mul(Expr):
         return self.factors
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Pow(Expr):
     """A real power: a negative base needs an integer exponent. Quotients and roots are powers too."""
 
@@ -158,7 +157,7 @@ class Pow(Expr):
         return self.base, self.exponent
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Call(Expr):
     function: str  # a key of FUNCTIONS
     args: tuple[Expr, ...]
@@ -168,7 +167,7 @@ class Call(Expr):
         return self.args
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Guard(Expr):
     """1 where the comparison holds and 0 elsewhere: Kronecker deltas, limits of sums, masks and cases.
 
@@ -184,7 +183,7 @@ class Guard(Expr):
         return self.left, self.right
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Sum(Expr):
     """A sum over the whole extent of each index. Narrower limits are guards in the body."""
 
@@ -200,7 +199,7 @@ class Sum(Expr):
         return self.indices
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Reduce(Expr):
     """The maximum, product or log Σ exp of the body, over the values of the indices where every guard holds."""
 
@@ -218,7 +217,7 @@ class Reduce(Expr):
         return self.indices
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Array(Expr):
     """A whole array, given by its entry. It is no number: it stands only where a field asks for an `Array`."""
 
@@ -238,7 +237,7 @@ class Array(Expr):
         return tuple(index.extent for index in self.indices)
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Det(Expr):
     matrix: Array
 
@@ -247,7 +246,7 @@ class Det(Expr):
         return (self.matrix,)
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Inverse(Expr):
     """One entry of the inverse of a square matrix."""
 
@@ -260,7 +259,7 @@ class Inverse(Expr):
         return self.matrix, self.row, self.column
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Unknown(Expr):
     """An unspecified smooth function, or one of its partial derivatives: any activation, or any loss.
 
@@ -278,7 +277,7 @@ class Unknown(Expr):
         return *self.args, *self.at, *(subscript for _, entry in self.by for subscript in entry)
 
 
-@dataclass(frozen=True, eq=False)
+@interned
 class Derivative(Expr):
     """The rate at which the body changes when something is added to the one entry `by`.
 

@@ -217,7 +217,7 @@ class Pass:
             settle(self.guesses)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which would make each of the many copies several times dearer
 class Frame:
     """What the letters mean inside one claim or one definition."""
 
@@ -245,7 +245,8 @@ class Frame:
         return value.body
 
     def integer(self, node: Node) -> Expr:
-        return self.run.sizes.resolved(replace(self, counts=True).scalar(node))
+        counting = self if self.counts else replace(self, counts=True)
+        return self.run.sizes.resolved(counting.scalar(node))
 
     def size(self, node: Node) -> Expr:
         size = self.integer(node)

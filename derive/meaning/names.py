@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from derive.ir.interning import Interned
+from derive.ir.interning import interned
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Bracket, Node, Symbol, Terms
 from derive.meaning.trees import DIFFERENTIAL, INCREMENT, integer_of, letter_of
 
 
-@dataclass(frozen=True, eq=False)
-class Step(Interned):
+@interned
+class Step:
     """Which layer or time step: a letter plus a number, or a number alone."""
 
     letter: str = ""
@@ -64,8 +64,8 @@ def step_of(node: Node, known: Mapping[str, Step] | None = None) -> Step | None:
     return None
 
 
-@dataclass(frozen=True, eq=False)
-class Name(Interned):
+@interned
+class Name:
     """A symbol with the scripts that belong to it, as in `W_q`, `x^*` or `\\lambda'`."""
 
     symbol: Symbol
@@ -91,8 +91,8 @@ class Name(Interned):
         return self.prefix + self.unprefixed.stem if self.prefix else to_latex(self.symbol)
 
 
-@dataclass(frozen=True, eq=False)
-class Key(Interned):
+@interned
+class Key:
     """One tensor or function: a name, at one step if it has steps."""
 
     name: Name

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from derive.latex.syntax import Derivative, Node, descendants
 from derive.meaning.context import Pass
@@ -15,7 +16,7 @@ from derive.meaning.declarations import head_in
 from derive.meaning.formulas import Formula
 from derive.meaning.names import Name
 from derive.meaning.roles import Roles
-from derive.meaning.scope import Declaration, Definition, Fact, Scope
+from derive.meaning.scope import Declaration, Definition, Fact, Facts, FinalScope, Scope
 from derive.meaning.trees import factors_of, product
 
 NEAR = 10  # formulas, within which a definition is taken to be meant
@@ -78,13 +79,18 @@ def is_forgotten(run: Pass, fact: Definition | Declaration) -> bool:
 
 def _has_rivals(scope: Scope, fact: Definition | Declaration) -> bool:
     """Whether the document gives the name another meaning anywhere."""
+    return (_rivalled if isinstance(scope, FinalScope) else _rivalled.__wrapped__)(scope.facts, fact)
+
+
+@lru_cache(maxsize=1 << 10)
+def _rivalled(facts: Facts, fact: Definition | Declaration) -> bool:
     key = fact.mention.key
     if isinstance(fact, Declaration):
-        declarations = scope.facts.declarations.all(key.name)
+        declarations = facts.declarations.all(key.name)
         return any(
             other.shaped and other.space.shape != fact.space.shape for other in declarations if other.mention.key == key
         )
-    meanings = (other for other in scope.facts.definitions.all(key.name) if other.key == key and not other.example)
+    meanings = (other for other in facts.definitions.all(key.name) if other.key == key and not other.example)
     return len({other.forms[-1].body for other in meanings if not other.other_parts}) > 1
 
 

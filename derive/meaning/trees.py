@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import lru_cache
 from typing import Any
 
 from derive.latex.syntax import (
@@ -171,7 +170,6 @@ def is_plain(node: Node, *names: str) -> bool:
     return isinstance(node, Symbol) and node.name in names and not node.font and not node.accents
 
 
-@lru_cache(maxsize=1 << 12)
 def letter_of(node: Node) -> str | None:
     """The name of a plain letter, with its primes: what an index looks like."""
     primes = 0
