@@ -22,7 +22,7 @@ from derive.meaning.scope import Definition
 from derive.meaning.trees import unwrapped
 
 Resolve = Callable[[Pass, Key], Variable]
-_UNNAMED_LOSS = Key(Name(Symbol("L")))
+_UNNAMED_LOSS = Name(Symbol("L"))
 
 
 def implied_loss(run: Pass) -> Key:
@@ -32,11 +32,13 @@ def implied_loss(run: Pass) -> Key:
     heads = [head_in(run.roles, body.of) for body in bodies if isinstance(body, Derivative) and body.of is not None]
     stated = list(dict.fromkeys(head.mention.key for head in heads if head))
     defined = scope.loss()
-    key = stated[0] if stated else defined.key if defined else _UNNAMED_LOSS
-    if len(stated) > 1 or (defined and not stated):
+    key = stated[0] if stated else defined.key if defined else None
+    if key is None:
+        return Key(replace(_UNNAMED_LOSS, sub="*") if scope.knows(Key(_UNNAMED_LOSS)) else _UNNAMED_LOSS)
+    if len(stated) != 1:
         reason = f"the page does not say that this is the gradient of {run.latex(key)}, with no factor left out"
         run.doubt(reason, covers_factor=True)
-    return replace(key, name=replace(key.name, sub="*")) if key is _UNNAMED_LOSS and scope.knows(key) else key
+    return key
 
 
 def arbitrary_function(run: Pass, key: Key, shape: Sequence[Expr], resolve: Resolve) -> Variable:

@@ -87,7 +87,7 @@ class Explainer:
     def _trial(self, step: Judged, side: Node) -> Confirmation | None:
         question = replace(step.question, right=self.passage.spelling.joined(side))
         reading = step.finding.interpretation.reading
-        if not holds_at_a_glance(question, reading):
+        if not holds_at_a_glance(question, reading) or not judge_under(question, reading).is_confirmed:
             return None
         verdict = judge(question, reading.layout).verdict
         return verdict if verdict in ("proved", "tested") else None

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from derive.calculus.affine import tidy
 from derive.calculus.binders import Indices, apart
+from derive.calculus.bounds import within
 from derive.calculus.deltas import connected, solutions, solved
 from derive.calculus.digits import in_digits
 from derive.calculus.fingerprints import outline
@@ -108,11 +109,13 @@ def _only(powers: Monomial, chosen: Sequence[Expr]) -> Monomial:
 
 
 def _without_delta(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
+    """The way that leaves the fewest limits behind: a window is solved for the position, and not for the offset."""
     factors = factor_expressions(powers)
-    for way in solutions(indices, factors):
-        others, body = solved(indices, factors, way)
-        return others, normaliser.normal(body)
-    return None
+    way = min(solutions(indices, factors), key=lambda way: len(within(way[2], way[1].extent)), default=None)
+    if way is None:
+        return None
+    others, body = solved(indices, factors, way)
+    return others, normaliser.normal(body)
 
 
 def _merged(normaliser: Normaliser, indices: Indices, powers: Monomial) -> tuple[Indices, Polynomial] | None:
