@@ -19,7 +19,7 @@ IN_PLACE = (
     *("add", "subtract", "multiply", "divide", "negative", "square", "sqrt", "abs"),
     *("exp", "log", "log1p", "expm1", "tanh", *arrays.EXTREMA),
 )
-TAKE_DESTINATION = (*IN_PLACE, "matmul", "copy", "zeros")
+TAKE_DESTINATION = (*IN_PLACE, "matmul", "copy", "zeros", "full")
 WORTH_KEEPING = 16_384  # entries; the allocator reuses smaller blocks by itself
 
 

@@ -50,7 +50,7 @@ def backward(saved, upstream):
 
     # dL/dX[n,c,i,j] = sum_{f,p,q,r,s} [i == p + r] [j == q + s] dY[n,f,p,q] K[f,c,r,s]
     K_dY = (K.reshape(F, C * R * S).T @ dY.reshape(N, F, P * Q)).reshape(N, C, R, S, P, Q).transpose(2, 3, 0, 1, 4, 5)
-    dX = np.zeros((N, C, U, V), dtype)
+    dX = np.full((N, C, U, V), 0, dtype)
     for r in range(R):
         for s in range(S):
             dX[:, :, r : P + r, s : s + Q] += K_dY[r, s]

@@ -141,7 +141,9 @@ def _add_inside(base: Op | None, walks: Sequence[Stride], value: Value) -> Op:
         return arrays.entrywise("add", base, source) if base else source
     loop = Loop(offsets, looped, place, assigns=base is None and all(walk.tiles for walk in walks))
     shape = tuple(walk.extent for walk in walks)
-    return Op("add_slices", (base or arrays.full(0, shape), source), shape, detail=loop)
+    # Adding to untouched `zeros` faults twice on each page of memory, to read and to write. Written ones fault once.
+    start = arrays.full(0, shape) if loop.assigns else Op("full", (arrays.number(0),), shape)
+    return Op("add_slices", (base or start, source), shape, detail=loop)
 
 
 def _place(walk: Stride) -> Key:

@@ -28,7 +28,8 @@ OPERATORS = {
     "less_equal": "<=",
 }
 MIRRORED = {"equal": "==", "not_equal": "!=", "less": ">", "less_equal": ">="}  # with the sides exchanged
-FILLED = {"copy": "_filled({0})", "zeros": "_filled(0)"}  # NumPy has no function that does these into an array
+# NumPy has no function that does these into an array.
+FILLED = {"copy": "_filled({0})", "full": "_filled({0})", "zeros": "_filled(0)"}
 
 
 class Operations:
