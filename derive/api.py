@@ -8,7 +8,7 @@ from typing import Literal
 
 import sympy
 
-from derive.calculus.prove import prove
+from derive.calculus.prove import Proof
 from derive.errors import InputError
 from derive.ir.build import add, mul, ref, total
 from derive.ir.names import python_name
@@ -17,12 +17,12 @@ from derive.ir.statements import Claim
 from derive.ir.sympy_functions import Maximum, SymPyExpr, sigmoid, softplus, stop_gradient
 from derive.ir.sympy_in import Scope, SymPyReader
 from derive.ir.sympy_out import SymPyWriter
-from derive.numeric.compare import compare
 from derive.numeric.outcomes import Agreement, Counterexample
 from derive.show import derivations
 from derive.show.gradients import adjoints_of, inlined, is_gradient, upstream_of
 from derive.show.neatening import neatened
 from derive.show.render import render
+from derive.verify.decision import decide
 from derive.verify.results import Verdict
 
 __all__ = ["Check", "InputError", "Maximum", "SymbolicLayer", "sigmoid", "softplus", "stop_gradient"]
@@ -85,10 +85,10 @@ class SymbolicLayer:
         loss = add(*(_inner_product(upstream, output) for output, upstream in self._upstreams.items()))
         written = self._reader.candidate(candidate, scope)
         claim = Claim(Derivative(loss, by), written, self._layer.conditions)
-        outcome = compare(claim)
+        outcome = decide(claim)
         if isinstance(outcome, Counterexample):
             return Check("wrong", self._describe(outcome))
-        if prove(claim):
+        if isinstance(outcome, Proof):
             return Check("proved", "it holds for every size and every admissible value")
         if isinstance(outcome, Agreement):
             return Check("tested", f"it agrees at {outcome.points} random points, but no proof was found")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, starmap
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from derive.numeric.shrink import constant_ratio, round_points, smallest
 from derive.numeric.survey import Survey
 from derive.numeric.trials import trials
 
-__all__ = ["Agreement", "Counterexample", "Inconclusive", "Outcome", "compare"]
+__all__ = ["Agreement", "Counterexample", "Inconclusive", "Outcome", "compare", "compare_further"]
 
 MAX_LITERAL_DIGITS = 300
 MAX_ROUND_POINTS = 3  # that are tried at high precision
@@ -50,6 +50,15 @@ def compare(claim: Claim, quick: bool = False) -> Outcome:
         return Inconclusive("too large", str(limit))
     except RecursionError:
         return Inconclusive("too large", "the definitions are nested too deeply")
+
+
+@lru_cache(maxsize=512)
+def compare_further(claim: Claim) -> Counterexample | None:
+    """A longer search, for a claim on which `compare` has found agreement."""
+    try:
+        return _Search(claim).further()
+    except (TooLarge, RecursionError):
+        return None
 
 
 class _Search:
@@ -82,6 +91,10 @@ class _Search:
                 return found
             raise
         return self.doubt or (Agreement(self.points) if self.points else self._no_point())
+
+    def further(self) -> Counterexample | None:
+        differing = (each for each in self.explorer.further_readings() if each[1].differing(CLEAR, QUICK_FLOOR))
+        return next(filter(None, starmap(self._examine, differing)), None)
 
     def _examine(self, trial: Trial, reading: Reading) -> Counterexample | None:
         """Small points are cheap to confirm, so a clear difference is shrunk first, and a faint one afterwards."""

@@ -49,11 +49,14 @@ class Explorer:
         for trial, reading in self.readings():
             nonzero.append(not reading.is_zero)
             yield trial, reading
-        if not nonzero or any(nonzero) or not self.survey.is_branched or isinstance(self.claim.right, Const):
-            return
-        for trial in further_trials(self.survey):
-            if (further := self.read(trial)) and not further.is_zero:
-                yield trial, further
+        if nonzero and not any(nonzero) and not isinstance(self.claim.right, Const):
+            yield from self.further_readings()
+
+    def further_readings(self) -> Iterator[tuple[Trial, Reading]]:
+        """Many cheap ones. The trials fall between the thresholds of inputs, but can miss those of computed values."""
+        for trial in further_trials(self.survey) if self.survey.is_branched else ():
+            if (reading := self.read(trial)) and not reading.is_zero:
+                yield trial, reading
 
     def read(self, trial: Trial) -> Reading | None:
         """None if the conditions cannot be met."""

@@ -45,7 +45,7 @@ def trials(survey: Survey) -> Iterator[Trial]:
 
 
 def further_trials(survey: Survey) -> Iterator[Trial]:
-    """Many cheap points, at the smallest sizes and at all scales, for a claim that has been zero at every trial."""
+    """Many cheap points, at the smallest sizes and at all scales."""
     space = survey.space
     choices = [sizes for n in (1, 2) if (sizes := admissible(space, (n,) * len(space.sizes), 1)) is not None]
     for seed, sizes in zip(range(FURTHER_POINTS), cycle(choices)):

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from derive.calculus.prove import Proof, prove
+from derive.calculus.prove import Proof
 from derive.ir.build import ZERO
 from derive.ir.statements import Claim
 from derive.latex.syntax import Matrix, Number, descendants
@@ -21,6 +21,7 @@ from derive.meaning.readings import Reading
 from derive.meaning.trees import is_zero
 from derive.numeric.compare import compare
 from derive.numeric.outcomes import Agreement, Counterexample, Inconclusive
+from derive.verify.decision import decide
 from derive.verify.results import Verdict
 
 MAX_READINGS = 64
@@ -77,20 +78,19 @@ def judge_under(question: Question, reading: Reading) -> Finding:
 
 
 def _under(interpretation: Interpretation) -> Finding:
-    """The verdict if this reading were the only one. The evaluator runs first."""
+    """The verdict if this reading were the only one."""
     claim = interpretation.outcome
     if isinstance(claim, Unclear):
         return Finding("unchecked", interpretation, "unreadable", claim.doubt)
     if isinstance(claim, Clash):
         return Finding("wrong", interpretation, "shape", evidence=claim)
     assert isinstance(claim, Claim)
-    outcome = compare(claim)
+    outcome = decide(claim)
     if isinstance(outcome, Counterexample):
         stray = set(claim.right.free) - set(claim.left.free) - set(interpretation.axes)
         return Finding("wrong", interpretation, "index" if stray else "value", evidence=outcome)
-    may_prove = isinstance(outcome, Agreement) or outcome.kind == "too large"
-    if may_prove and (proof := prove(claim)):
-        return Finding("proved", interpretation, "proof", evidence=proof)
+    if isinstance(outcome, Proof):
+        return Finding("proved", interpretation, "proof", evidence=outcome)
     if isinstance(outcome, Inconclusive):
         return Finding("unchecked", interpretation, "undecided", Doubt(outcome.reason))
     return Finding("tested", interpretation, "numeric")

@@ -16,7 +16,7 @@ from derive.calculus.deltas import eliminate
 from derive.calculus.digits import radices_in
 from derive.calculus.normal.normaliser import Normaliser, Setting
 from derive.calculus.normal.polynomials import expression
-from derive.calculus.prove import prove
+from derive.calculus.prove import Proof, prove
 from derive.calculus.reverse import gradients
 from derive.calculus.signs import Known
 from derive.calculus.simplify import shorten, simplify
@@ -30,6 +30,7 @@ from derive.numeric.compare import Agreement, Counterexample, compare
 from derive.numeric.evaluate import Point
 from derive.numeric.sampling import sample
 from derive.verify.check import check_document
+from derive.verify.decision import decide
 from tests.codegen.test_passes import check_passes
 from tests.show import test_round_trip
 from tests.soundness.claims import changed_claim, entry_of, true_claim
@@ -54,11 +55,7 @@ def _claims(seed):
 
 
 def _verdict(claim):
-    """As `verify` finds it for one reading: the evaluator runs first."""
-    found = compare(claim)
-    if isinstance(found, Counterexample):
-        return "wrong"
-    return "proved" if prove(claim) else "tested" if isinstance(found, Agreement) else "unchecked"
+    return {Proof: "proved", Agreement: "tested", Counterexample: "wrong"}.get(type(decide(claim)), "unchecked")
 
 
 def true_claims_are_never_accused(seed):

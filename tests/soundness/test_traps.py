@@ -12,6 +12,8 @@ SQUARE = r"$A \in \mathbb{R}^{N \times N}$"
 ROOT, LOGARITHM = r"\sqrt{x^2} = x", r"\log(xy) = \log x + \log y"
 MEAN = r"\frac{\partial}{\partial A_{ij}} \frac{1}{M} \sum_{k,l} A_{kl}^2 = \frac{2}{N} A_{ij}"
 SUFFIX_SUM = r"\frac{\partial}{\partial x_j} \sum_{i=1}^N y_i \sum_{k=1}^i x_k = "
+RAMP = r"\frac{\partial}{\partial q} \max(0, q) = "
+SOFT_MAXIMUM = VECTORS + r", $A \in \mathbb{R}^{M \times K}$, $q = \log \sum_{i,m,k} e^{x_i + A_{mk}^2}$"
 
 TRUE = {
     "root of a positive square": (POSITIVE, ROOT),
@@ -20,6 +22,7 @@ TRUE = {
     "square shapes": (SQUARE, MEAN.replace("{M}", "{N}")),
     "limits": (VECTORS, SUFFIX_SUM + r"\sum_{i=j}^N y_i"),
     "within 10": (r"$x \in [-10, 10]$", r"\max(-10, \min(x, 10)) = x"),
+    "the kink of a computed value": (SOFT_MAXIMUM, RAMP + "[q > 0]"),
     "consistent conditions": ("$x > 0$, $x < 1$", r"\frac{d}{dx} |x - 1| = -1"),
     "a large constant cancels": (REAL, r"(x + 10^{20})^2 - 10^{40} = x^2 + 2 \cdot 10^{20} x"),
     "a saturated sigmoid cancels": (
@@ -39,6 +42,7 @@ FALSE = {
     "one part in a billion": (REAL, r"\frac{d}{dx} e^x = \left( 1 + 10^{-9} \right) e^x"),
     "only beyond 10": (REAL, r"\max(-10, \min(x, 10)) = x"),
     "a slope only beyond 10": (REAL, r"\frac{d}{dx} \left( x^2 + \max(0, |x| - 10) \right) = 2x"),
+    "only on a band of a computed value": (SOFT_MAXIMUM, RAMP + "[q > 1]"),
     "a lower limit off by one": (VECTORS, SUFFIX_SUM + r"\sum_{i=j+1}^N y_i"),
     "an upper limit off by one": (VECTORS, SUFFIX_SUM + r"\sum_{i=j}^{N-1} y_i"),
 }

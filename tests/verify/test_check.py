@@ -4,7 +4,7 @@ import pytest
 
 from derive.documents.read import read_text
 from derive.errors import InputError
-from derive.verify import check, findings
+from derive.verify import check, decision
 
 SQUARE = "$y = x^2$\n"
 
@@ -62,9 +62,9 @@ def test_only_the_first_wrong_steps_are_searched_for_a_fix(monkeypatch):
 
 
 def test_a_fault_of_ours_costs_one_step(monkeypatch):
-    def prove(claim, real=findings.prove):
+    def prove(claim, real=decision.prove):
         return real(claim) if claim.right.children else 1 / 0
 
-    monkeypatch.setattr(findings, "prove", prove)
+    monkeypatch.setattr(decision, "prove", prove)
     found = results(SQUARE + r"$\frac{d^2y}{dx^2} = 2$, $\frac{dy}{dx} = 2x$")
     assert [(result.verdict, result.code) for result in found] == [("unchecked", "bug"), ("proved", "proof")]
