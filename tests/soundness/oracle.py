@@ -34,7 +34,7 @@ class Oracle:
 
     def __init__(self, sizes, inputs, nudges=()):
         self.sizes, self.inputs, self.nudges = sizes, inputs, nudges
-        self.entries, self.extents = {}, {}
+        self.entries, self.extents, self.matrices = {}, {}, {}
 
     def places(self, extents):
         for extent in extents:
@@ -63,8 +63,12 @@ class Oracle:
         return [self.value(array.body, inner) for inner in self.scopes(array.indices, scope)]
 
     def matrix(self, array, scope):
-        numbers = self.numbers(array, scope)
-        return np.reshape(numbers, (math.isqrt(len(numbers)), -1))
+        """Remembered, or each entry of an inverse within an inverse would work out the whole of it again."""
+        key = array, *(scope[index] for index in array.free)
+        if key not in self.matrices:
+            numbers = self.numbers(array, scope)
+            self.matrices[key] = np.reshape(numbers, (math.isqrt(len(numbers)), -1))
+        return self.matrices[key]
 
     def value(self, node, scope):
         match node:
