@@ -141,9 +141,16 @@ def _plain_value(cx: Frame, node: Node, mention: Mention) -> Value:
     if cx.counts:
         run.guesses.learn("integer", key, True)
     label = subscript_of(node) if name.sub and not mention.indices and not run.scope.declarations(key) else None
-    if label is not None and (running := set(letters_in(label)) & cx.indices.keys() & run.roles.habits.summed):
+    if label is not None and (running := _indices_in(cx, label)):
         run.unsure(f"the subscript of {run.latex(key)} is taken for a label, though {min(running)} is an index")
     return entries(cx, key, mention.indices)
+
+
+def _indices_in(cx: Frame, label: Node) -> set[str]:
+    """The summed letters of a label. A word such as `min` has them only if all its letters are indices here."""
+    spelt = set(label.name) if isinstance(label, Symbol) else set()
+    letters = spelt if spelt and spelt <= cx.indices.keys() else set(letters_in(label))
+    return letters & cx.indices.keys() & cx.run.roles.habits.summed
 
 
 def _bound_value(cx: Frame, node: Node, mention: Mention) -> Value | None:

@@ -140,6 +140,7 @@ class Roles:
         whole = {(m.name.symbol, m.step is not None) for m in mentions if not m.indices and m.name not in self.sizes}
         rows = {(m.name.symbol, m.step is not None) for m in mentions if m.name.symbol.font == "bold"}
         defined = {m.name.symbol for node in survey.heads if (m := habits.mention(node)) and not m.indices}
+        by_entries = {m.name.symbol for node in survey.heads if (m := habits.mention(node)) and m.indices}
         counts = {(m.name.symbol, len(m.indices)) for m in mentions if m.indices}
         together = self._written_together()
         for key in {(m.name.symbol, len(m.indices), m.step is not None) for m in mentions if m.indices}:
@@ -152,6 +153,8 @@ class Roles:
             capitals = [replace(capital, font="bold"), capital]
             for owner in [bold, *capitals] if rank == 1 else [*capitals, bold]:
                 if owner == symbol or (owner, stepped) not in (rows if owner == bold else whole):
+                    continue
+                if owner != bold and {symbol, owner} <= by_entries:
                     continue
                 if owner in declared:
                     fits = rank <= declared[owner] <= max(rank, 2) and (rank > 1 or owner == bold or not symbol.font)

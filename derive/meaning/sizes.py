@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from enum import IntEnum
 
 from derive.calculus.affine import atoms_of, combined, difference, expression_of, form, tidy
-from derive.ir.build import add, call, div, mul, sub
+from derive.ir.build import ZERO, add, call, div, mul, sub
 from derive.ir.nodes import Const, Expr, Index, Ref, Size, Unknown
 from derive.ir.walk import rewrite, subexpressions, substitute
 
@@ -109,7 +109,8 @@ class Sizes:
             slope = slopes.get((index,), 0)
             if slope > 0 and self.firmness(index.extent) == Firmness.INDEX:
                 room = sub(sub(extent, 1), self.largest(sub(position, mul(slope, index))))
-                self.unify(index.extent, add(room if slope == 1 else call("floor", div(room, slope)), 1))
+                if self.resolved(room) is not ZERO:  # no author sums over one term: something else limits this index
+                    self.unify(index.extent, add(room if slope == 1 else call("floor", div(room, slope)), 1))
                 return
         if self.firmness(extent) <= Firmness.AXIS and all(self.firmness(i.extent) for i in position.free):
             self.unify(extent, add(self.largest(position), 1))

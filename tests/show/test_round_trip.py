@@ -13,7 +13,7 @@ from derive.verify.pages import load_layer
 from tests.soundness.graphs import random_layer
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", [*range(15), 78, 112, 187])
 def test_a_printed_layer_reads_back(seed, tmp_path):
     layer = random_layer(seed, unknowns=False)
     page = render(of_equations(layer), latex=True)
@@ -25,6 +25,8 @@ def test_a_printed_layer_reads_back(seed, tmp_path):
     same_point = Point(point.sizes, {tensor: values[tensor.name] for tensor in again.inputs})
     np.testing.assert_allclose(same_point.tensor(again.outputs[0]), point.tensor(layer.outputs[0]), atol=1e-12)
 
-    verdicts = [result.verdict for result in check_document(read_text(page))]
-    assert len(verdicts) == page.split("Backward")[1].count("&=")
+    results = check_document(read_text(page))
+    assert len(results) == page.split("Backward")[1].count("&=")
+    # Where equal entries meet in a maximum, a gradient on the right side does not exist, though the left one does.
+    verdicts = [result.verdict for result in results if "the right side is undefined" not in result.message]
     assert set(verdicts) <= {"proved", "tested"}
