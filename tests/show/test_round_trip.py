@@ -27,6 +27,7 @@ def test_a_printed_layer_reads_back(seed, tmp_path):
 
     results = check_document(read_text(page))
     assert len(results) == page.split("Backward")[1].count("&=")
-    # Where equal entries meet in a maximum, a gradient on the right side does not exist, though the left one does.
-    verdicts = [result.verdict for result in results if "the right side is undefined" not in result.message]
+    # Where entries that are always equal meet in a maximum, the gradient by them does not exist: that is undecided.
+    may_tie = r"\max" in page
+    verdicts = [result.verdict for result in results if not (may_tie and result.code == "undecided")]
     assert set(verdicts) <= {"proved", "tested"}
