@@ -14,6 +14,7 @@ from itertools import combinations
 
 from codegen.sizes import affine, sizes_in
 from derive.calculus.affine import form
+from derive.calculus.binders import bound_inside
 from derive.ir.build import factors_of
 from derive.ir.nodes import Const, Expr, Index, Ref, Sum
 from derive.ir.statements import Layer
@@ -109,7 +110,7 @@ def by_role(strides: dict[Index, Expr], extent: Expr) -> list[Index]:
 def _windows(layer: Layer) -> Iterator[list[tuple[Expr, list[Index]]]]:
     """For each read of a tensor, the extents that windows slide along, with the summed offsets within them."""
     definitions = [tensor.definition for tensor in graph(layer.outputs) if tensor.definition]
-    bound = {index for definition in definitions for node in subexpressions(definition.body) for index in node.bound}
+    bound = bound_inside(*(definition.body for definition in definitions))
     for node in subexpressions(*definitions):
         if isinstance(node, Ref):
             axes = zip(node.tensor.shape, map(affine, node.at), strict=True)

@@ -20,8 +20,8 @@ def apart(binder: Expr, scope: Collection[Index]) -> tuple[Indices, list[Expr]]:
     return tuple(names.values()), [substitute(child, names) for child in binder.children]
 
 
-def bound_inside(root: Expr) -> set[Index]:
-    return {index for node in subexpressions(root) for index in node.bound}
+def bound_inside(*roots: Expr) -> set[Index]:
+    return {index for node in subexpressions(*roots) for index in node.bound}
 
 
 def replaced(root: Expr, values: Mapping[Expr, Expr]) -> Expr:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import string
 from collections.abc import Collection, Iterable, Sequence
-from string import ascii_lowercase
 
 from derive.ir.build import add, call, mul, total
 from derive.ir.names import gradient_name, gradient_parts
@@ -137,7 +136,7 @@ class LatexPrinter(Printer):
     def subscripts(self, at: Sequence[Expr]) -> str:
         entries = [re.sub(r" ([-+]) ", r"\1", self.show(entry)) for entry in at]
         letters = all(len(entry) == 1 and entry.isalpha() for entry in entries)
-        may_be_word = len(entries) > 2 and "".join(entries) not in ascii_lowercase  # as m, i and n would be
+        may_be_word = len(entries) > 2 and "".join(entries) not in string.ascii_lowercase  # as m, i and n would be
         joined = ("" if letters and not may_be_word else ",").join(entries)
         return "" if not at else f"_{joined}" if len(joined) == 1 else f"_{{{joined}}}"
 

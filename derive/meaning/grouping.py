@@ -238,11 +238,7 @@ class _Row:
             return "product"
         if roles.stands_alone(mention.name):
             return "likely call" if lone_name and lone_name.is_bare and bracket.kind == "(" else "product"
-        return (
-            "likely product"
-            if (isinstance(bracket.body, Terms) and not mention.indices) or mention.indices
-            else "likely call"
-        )
+        return "likely product" if isinstance(bracket.body, Terms) or mention.indices else "likely call"
 
     def _has_bare(self, mention: Mention, bracket: Bracket) -> bool:
         terms = bracket.body.terms if isinstance(bracket.body, Terms) else items_of(bracket.body)

@@ -45,9 +45,8 @@ def assembled(cx: Frame, definition: Definition) -> tuple[Value, list[Index]]:
     """The sum of the parts, each zero outside the entries that it defines."""
     parts, name = (*definition.other_parts, definition), cx.run.latex(definition.key)
     is_tiling = any(len(set(letters_in(item))) > 1 for item in definition.mention.indices)  # as in y_{2i+r}
-    if (len(parts) == 1 and (definition.restrictions or not is_tiling)) or len(
-        {len(part.mention.indices) for part in parts}
-    ) > 1:
+    leaves_gaps = len(parts) == 1 and (definition.restrictions or not is_tiling)
+    if leaves_gaps or len({len(part.mention.indices) for part in parts}) > 1:
         raise Unclear(f"{name} is defined only at some of its entries")
     indices = [cx.open_index("ijklmn"[axis % 6], ("part", axis)) for axis in range(len(definition.mention.indices))]
     terms: list[Expr] = []

@@ -84,6 +84,7 @@ class Outputs(Fact):
     names: tuple[Node, ...]
 
 
+Subject = TypeVar("Subject")
 Answer = TypeVar("Answer")
 AnyFact = TypeVar("AnyFact", bound=Fact)
 
@@ -157,6 +158,15 @@ class Scope:
     def knows(self, key: Key) -> bool:
         return bool(self.definition(key) or self.declarations(key))
 
+    def has_rivals(self, fact: Definition | Declaration) -> bool:
+        """Whether the document gives the name another meaning anywhere."""
+        key = fact.mention.key
+        if isinstance(fact, Declaration):
+            others = (other for other in self.facts.declarations.all(key.name) if other.mention.key == key)
+            return any(other.shaped and other.space.shape != fact.space.shape for other in others)
+        meanings = (other for other in self.facts.definitions.all(key.name) if other.key == key and not other.example)
+        return len({other.forms[-1].body for other in meanings if not other.other_parts}) > 1
+
     def users(self, key: Key) -> Iterator[Definition]:
         return (fact for fact in self.facts.users.seen(key.name, self) if any(map(key.may_be, fact.uses)))
 
@@ -207,6 +217,7 @@ class FinalScope(Scope):
     _definitions: dict[Key, Definition | None] = field(default_factory=dict, compare=False, init=False)
     _declarations: dict[Key, list[Declaration]] = field(default_factory=dict, compare=False, init=False)
     _downstream: dict[Key, list[Definition]] = field(default_factory=dict, compare=False, init=False)
+    _rivalled: dict[Definition | Declaration, bool] = field(default_factory=dict, compare=False, init=False)
 
     def definition(self, key: Key) -> Definition | None:
         return _remembered(self._definitions, key, super().definition)
@@ -217,8 +228,11 @@ class FinalScope(Scope):
     def downstream(self, key: Key) -> list[Definition]:
         return _remembered(self._downstream, key, super().downstream)
 
+    def has_rivals(self, fact: Definition | Declaration) -> bool:
+        return _remembered(self._rivalled, fact, super().has_rivals)
 
-def _remembered(answers: dict[Key, Answer], key: Key, ask: Callable[[Key], Answer]) -> Answer:
+
+def _remembered(answers: dict[Subject, Answer], key: Subject, ask: Callable[[Subject], Answer]) -> Answer:
     try:
         return answers[key]
     except KeyError:

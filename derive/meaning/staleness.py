@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 
 from derive.latex.syntax import Derivative, Node, descendants
 from derive.meaning.context import Pass
@@ -16,7 +15,7 @@ from derive.meaning.declarations import head_in
 from derive.meaning.formulas import Formula
 from derive.meaning.names import Name
 from derive.meaning.roles import Roles
-from derive.meaning.scope import Declaration, Definition, Fact, Facts, FinalScope, Scope
+from derive.meaning.scope import Declaration, Definition, Fact, Scope
 from derive.meaning.trees import factors_of, product
 
 NEAR = 10  # formulas, within which a definition is taken to be meant
@@ -72,26 +71,9 @@ def is_forgotten(run: Pass, fact: Definition | Declaration) -> bool:
     if _has_lapsed(scope, fact):
         return not run.choose("recall", "", "its letters mean what they meant much further up")
     is_optional = "self-contained" in run.marks and (isinstance(fact, Definition) or fact.section != scope.section)
-    if is_optional or (fact.section != scope.section and _has_rivals(scope, fact)):
+    if is_optional or (fact.section != scope.section and scope.has_rivals(fact)):
         return bool(run.choose("forget", "", "what earlier parts of the document say about its letters is left aside"))
     return False
-
-
-def _has_rivals(scope: Scope, fact: Definition | Declaration) -> bool:
-    """Whether the document gives the name another meaning anywhere."""
-    return (_rivalled if isinstance(scope, FinalScope) else _rivalled.__wrapped__)(scope.facts, fact)
-
-
-@lru_cache(maxsize=1 << 10)
-def _rivalled(facts: Facts, fact: Definition | Declaration) -> bool:
-    key = fact.mention.key
-    if isinstance(fact, Declaration):
-        declarations = facts.declarations.all(key.name)
-        return any(
-            other.shaped and other.space.shape != fact.space.shape for other in declarations if other.mention.key == key
-        )
-    meanings = (other for other in facts.definitions.all(key.name) if other.key == key and not other.example)
-    return len({other.forms[-1].body for other in meanings if not other.other_parts}) > 1
 
 
 def note_use(run: Pass, definition: Definition) -> None:
@@ -108,7 +90,7 @@ def note_use(run: Pass, definition: Definition) -> None:
     if definition.derived or definition.example or definition.stated:
         return
     is_loose = is_elsewhere and distance > NEAR and "self-contained" in run.marks
-    if latest.position > scope.explained or (distance < 0 and _has_rivals(scope, definition)):
+    if latest.position > scope.explained or (distance < 0 and scope.has_rivals(definition)):
         run.doubt(f"{name} is defined only further on, and may mean something else here", f"let {name} = …", is_scalar)
-    elif is_loose or (is_distant and _has_rivals(scope, definition)) or (is_generic and is_distant and distance > NEAR):
+    elif is_loose or (is_distant and scope.has_rivals(definition)) or (is_generic and is_distant and distance > NEAR):
         run.doubt(f"{name} is defined further up, and may mean something else here", f"let {name} = …", is_scalar)

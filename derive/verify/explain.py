@@ -15,11 +15,11 @@ from derive.ir.walk import graph, tensors_in
 from derive.latex.macros import Macros
 from derive.latex.printer import to_latex
 from derive.latex.syntax import Node
-from derive.meaning.claims import interpret
+from derive.meaning.claims import Question, interpret
 from derive.meaning.context import LAYOUT_MARKS
 from derive.meaning.formulas import Passage, Side
 from derive.meaning.problems import Clash
-from derive.meaning.readings import LAYOUTS
+from derive.meaning.readings import LAYOUTS, Reading
 from derive.meaning.scope import Definition
 from derive.meaning.trees import Irregular, has_derivative
 from derive.numeric.outcomes import Counterexample
@@ -87,7 +87,7 @@ class Explainer:
     def _trial(self, step: Judged, side: Node) -> Confirmation | None:
         question = replace(step.question, right=self.passage.spelling.joined(side))
         reading = step.finding.interpretation.reading
-        if not holds_at_a_glance(question, reading) or not judge_under(question, reading).is_confirmed:
+        if not _holds_under(question, reading):
             return None
         verdict = judge(question, reading.layout).verdict
         return verdict if verdict in ("proved", "tested") else None
@@ -110,8 +110,12 @@ class Explainer:
     def _helper_trial(self, step: Judged, helper: Definition, side: Node) -> Confirmation | None:
         amended = (helper, self.passage.spelling.joined(side))
         reading = replace(step.finding.interpretation.reading, amended=amended)
-        holds = holds_at_a_glance(step.question, reading) and judge_under(step.question, reading).is_confirmed
-        return "tested" if holds else None
+        return "tested" if _holds_under(step.question, reading) else None
+
+
+def _holds_under(question: Question, reading: Reading) -> bool:
+    """Most edits fail at a glance, which is far cheaper than a verdict."""
+    return holds_at_a_glance(question, reading) and judge_under(question, reading).is_confirmed
 
 
 def _derived(step: Judged) -> str | None:
