@@ -64,6 +64,8 @@ def _checked(name, value, dtype, *shape):
 
 def _check_shape(name, shape, expected):
     """A string in the expected shape stands for any length from 1 up."""
+    if shape == expected:
+        return
     if len(shape) != len(expected) or any(
         length < 1 if isinstance(wanted, str) else length != wanted
         for length, wanted in zip(shape, expected, strict=True)

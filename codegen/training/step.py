@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -20,12 +20,14 @@ from codegen.training.mnist import SIDE, Digits
 from codegen.training.model import Model, Workspace
 from codegen.training.optimizers import OPTIMIZERS, Floats
 from codegen.training.state import State
-from codegen.training.team import Member, Shared, team
+from codegen.training.team import CACHE_LINE, Member, Shared, team
 
 MAX_PIECE = 128  # examples in one call of the module, so that a large batch needs no more memory than a small one
-MAX_BLOCK = 1 << 16  # weights in one update: its passes over them then stay in the cache
+MAX_BLOCK = 1 << 17  # weights in one update: its passes over them then stay in the cache
+BLAS_FILLING_SIDE = 1024
 MAX_WORKERS = 4  # by default; each adds a whole gradient to be summed
 MIN_WORKER_EXAMPLES = 16
+LINE = CACHE_LINE // np.dtype(np.float32).itemsize  # weights; every row and block starts on a line
 ORDER = np.dtype([("examples", np.int64), ("rate", np.float64), ("step", np.int64)])
 
 
@@ -44,9 +46,10 @@ class _Table:
         self.optimizer = OPTIMIZERS[optimizer]
         self.order = Shared(ORDER)
         self.images, self.labels = Shared(np.uint8, batch_size, SIDE, SIDE), Shared(np.uint8, batch_size)
-        self.weights = Shared(np.float32, model.size)
-        self.moments = Shared(np.float32, len(self.optimizer.moments), model.size)
-        self.gradients = Shared(np.float32, workers, model.size)
+        width = LINE * math.ceil(model.size / LINE)
+        self.weights = Shared(np.float32, width)
+        self.moments = Shared(np.float32, len(self.optimizer.moments), width)
+        self.gradients = Shared(np.float32, workers, width)
         self.losses = Shared(np.float64, workers)
 
 
@@ -56,9 +59,12 @@ class _Worker:
         self.batch = Digits(table.images.array(), table.labels.array())
         self._model, self._member, self._update = model, member, table.optimizer.update
         weights, moments, gradients = table.weights.array(), table.moments.array(), table.gradients.array()
-        self._weights, self._gradients = _by_name(model, weights), _by_name(model, gradients[member.number])
+        self._gradient_row = gradients[member.number]
+        self._weights, self._gradients = _by_name(model, weights), _by_name(model, self._gradient_row)
         self._workspace: Workspace = {}
-        blocks = _cut(model.size, member.team_size * math.ceil(model.size / (member.team_size * MAX_BLOCK)))
+        _touch_blas_buffers()
+        rounds = math.ceil(model.size / (member.team_size * MAX_BLOCK))
+        blocks = _cut(len(weights), member.team_size * rounds, LINE)
         own_first = [*gradients[member.number :], *gradients[: member.number]]  # its own is in its cache
         self._blocks = [
             (weights[block], list(moments[:, block]), [gradient[block] for gradient in own_first])
@@ -81,17 +87,24 @@ class _Worker:
     def _differentiate(self, digits: Digits, batch_size: int) -> float:
         """What these digits add to the loss of their batch. What they add to its gradient goes on the table."""
         if not len(digits):
-            for total in self._gradients.values():
-                total.fill(0)
+            self._gradient_row.fill(0)
             return 0.0
-        total_loss = 0.0
-        for rows in _cut(len(digits), 1 if self._model.dependence.coupled else math.ceil(len(digits) / MAX_PIECE)):
-            piece = digits[rows]
-            loss, gradients = self._model.gradients(self._weights, piece, len(piece) / batch_size, self._workspace)
-            total_loss += loss
-            for name, total in self._gradients.items():
-                total[...] = total + gradients[name] if rows.start else gradients[name]
-        return total_loss
+        first, *others = _cut(len(digits), 1 if self._model.dependence.coupled else math.ceil(len(digits) / MAX_PIECE))
+        loss = self._differentiate_piece(digits[first], batch_size)
+        for rows in others:
+            earlier = self._gradient_row.copy()
+            loss += self._differentiate_piece(digits[rows], batch_size)
+            self._gradient_row += earlier
+        return loss
+
+    def _differentiate_piece(self, piece: Digits, batch_size: int) -> float:
+        """Where the module keeps a gradient in its workspace, it is given the table's array for the next call."""
+        loss, gradients = self._model.gradients(self._weights, piece, len(piece) / batch_size, self._workspace)
+        for name, place in self._gradients.items():
+            if gradients[name] is not place:
+                place[...] = gradients[name]
+                self._workspace |= {label: place for label, kept in self._workspace.items() if kept is gradients[name]}
+        return loss
 
 
 class Descent:
@@ -121,7 +134,7 @@ def descent(model: Model, state: State, batch_size: int, workers: int) -> Iterat
     table = _Table(model, state.settings.optimizer, batch_size, processes)
     rows = (table.weights.array(), *table.moments.array())
     for arrays, row in zip((state.weights, *state.moments.values()), rows, strict=True):
-        row[:] = np.concatenate([arrays[name].ravel() for name in model.shapes])
+        row[: model.size] = np.concatenate([arrays[name].ravel() for name in model.shapes])
         arrays.update(_by_name(model, row))
     with team(processes, partial(_follow_orders, model, table)) as member, threadpool_limits(threads, "blas"):
         leader = Descent(state, _Worker(model, table, member))
@@ -130,18 +143,29 @@ def descent(model: Model, state: State, batch_size: int, workers: int) -> Iterat
 
 
 def _follow_orders(model: Model, table: _Table, member: Member) -> None:
-    worker = _Worker(model, table, member)
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        worker = _Worker(model, table, member)
         while True:
             worker.step()
 
 
+def _touch_blas_buffers() -> None:
+    """BLAS copies its operands into buffers, and prefetches beyond what it copied.
+
+    A page that was never written has no address, so each prefetch from it walks the page tables, and finds nothing to
+    remember. Products that never fill the buffers can thus run at under half their speed, until a large one has run.
+    """
+    square = np.ones((BLAS_FILLING_SIDE, BLAS_FILLING_SIDE), np.float32)
+    np.matmul(square, square.copy())
+
+
 def _by_name(model: Model, row: Floats) -> Arrays:
     ends = np.cumsum([math.prod(shape) for shape in model.shapes.values()])
-    parts = np.split(row, ends[:-1])
+    parts = np.split(row, ends)[:-1]
     return {name: part.reshape(shape) for (name, shape), part in zip(model.shapes.items(), parts, strict=True)}
 
 
-def _cut(length: int, count: int) -> list[slice]:
-    """Nearly equal stretches."""
-    return [slice(*ends) for ends in pairwise(length * k // count for k in range(count + 1))]
+@cache
+def _cut(length: int, count: int, unit: int = 1) -> tuple[slice, ...]:
+    """Nearly equal stretches of whole units."""
+    return tuple(slice(*ends) for ends in pairwise(length // unit * k // count * unit for k in range(count + 1)))

@@ -6,6 +6,7 @@ waiting for the interpreter's lock, and BLAS's own threads stall whenever anothe
 
 from __future__ import annotations
 
+import ctypes
 import math
 import multiprocessing
 import os
@@ -21,20 +22,22 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 PROCESSES = multiprocessing.get_context("spawn")
+CACHE_LINE = 64  # bytes; vector instructions are slower on entries that straddle two lines
 SPINS = 4000  # tries before sleeping, about a third of a millisecond: to be woken costs more than most waits
 RAREST_SPIN = 32  # waits
 PATIENCE = 0.2  # seconds between looks at whether the others still run
 
 
 class Shared:
-    """Memory that is still the same memory when it is given to a helper."""
+    """Memory that is still the same memory when it is given to a helper. It starts on a cache line."""
 
     def __init__(self, dtype: DTypeLike, *shape: int) -> None:
         self._dtype, self._shape = dtype, shape
-        self._memory = PROCESSES.RawArray("B", np.dtype(dtype).itemsize * math.prod(shape))
+        self._memory = PROCESSES.RawArray("B", np.dtype(dtype).itemsize * math.prod(shape) + CACHE_LINE)
 
     def array(self) -> NDArray[Any]:
-        return np.frombuffer(self._memory, self._dtype).reshape(self._shape)
+        start = -ctypes.addressof(self._memory) % CACHE_LINE  # the same in each process, as whole pages are shared
+        return np.frombuffer(self._memory, self._dtype, math.prod(self._shape), start).reshape(self._shape)
 
 
 class MemberLost(Exception):

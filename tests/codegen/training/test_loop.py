@@ -35,6 +35,18 @@ def test_a_step_follows_the_gradient_of_the_whole_batch_however_it_is_cut(scores
         np.testing.assert_allclose(weights, before[name] - 0.5 * gradients[name], atol=2e-5)
 
 
+@pytest.mark.parametrize(("batch_size", "workers"), [(64, 2), (300, 1), (300, 2)])
+def test_later_steps_follow_it_too_when_the_module_writes_gradients_in_place(batch_size, workers):
+    mlp, settings = model(MODELS["mlp"]), Settings("sgd", 0.5, epochs=1, batch_size=batch_size)
+    expected = states.start(mlp, settings).weights
+    for batch, rate in batches(SAMPLE.train[:700], settings, 0):
+        _, gradients = mlp.gradients(expected, batch, 1.0, {})
+        expected = {name: weights - rate * gradients[name] for name, weights in expected.items()}
+    state, _ = run(MODELS["mlp"], settings, 700, workers)
+    for name, weights in state.weights.items():
+        np.testing.assert_allclose(weights, expected[name], atol=2e-5)
+
+
 @pytest.mark.parametrize(
     ("loss", "labels"),
     [

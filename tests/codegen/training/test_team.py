@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from codegen.training.team import MemberLost, Shared, team
+from codegen.training.team import CACHE_LINE, MemberLost, Shared, team
 from tests.codegen.training.jobs import count_together, leave
 
 
@@ -12,6 +12,11 @@ def test_no_member_passes_a_meeting_before_all_have_come():
     counts = Shared(np.int64, 3)
     with team(3, partial(count_together, counts)) as member:
         assert count_together(counts, member) == [3 * round for round in range(1, 51)]
+
+
+def test_shared_arrays_start_on_a_cache_line():
+    kept = [Shared(np.uint8, length) for length in (1, 9, 17, 1000)]
+    assert [shared.array().ctypes.data % CACHE_LINE for shared in kept] == [0, 0, 0, 0]
 
 
 def test_a_helper_that_ends_is_noticed():
