@@ -5,35 +5,19 @@ from __future__ import annotations
 import io
 import sys
 import traceback
-from typing import Annotated
 
-import typer
+import click
 
 from derive.cli import generate, show, train, verify
 from derive.errors import InputError
 from derive.terminal import tell
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(verify.verify)
-app.command()(show.show)
-app.command()(generate.generate)
-app.command()(train.train)
+INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"derive {version('derive-check')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
+@click.group(commands=[verify.verify, show.show, generate.generate, train.train])
+@click.version_option(package_name="derive-check", message="derive %(version)s", help="Print the version.")
+def app() -> None:
     """Check hand-derived gradients in documents, and compile the same equations into NumPy kernels."""
 
 
@@ -41,7 +25,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(prog_name="derive")
+        sys.exit(app(prog_name="derive", standalone_mode=False))
+    except click.UsageError as error:
+        error.show()
+        sys.exit(2)
+    except click.Abort:
+        sys.exit(INTERRUPTED)
     except InputError as error:
         tell("error", str(error))
         sys.exit(2)

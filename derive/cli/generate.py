@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Sequence
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from derive.config import load_config
 from derive.errors import InputError
@@ -21,38 +21,38 @@ if TYPE_CHECKING:
 Recipe = Callable[[], str]  # gives the source of one module
 
 
-class Target(StrEnum):
-    NUMPY = "numpy"
-    TORCH = "torch"
-
-
 class WrongPage(Exception):
     """The page has a wrong step. The message is the report of it."""
 
 
-def generate(
-    pages: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="PAGE", help="Default: the pages in `generate`, or else the library's layers and models."
-        ),
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to write. Default: `out`, or else generated/.")
-    ] = None,
-    check: Annotated[bool, typer.Option("--check", help="Write nothing, and fail if a module is stale.")] = False,
-    target: Annotated[Target, typer.Option(help="The array library that the modules use.")] = Target.NUMPY,
-    workspace: Annotated[
-        bool, typer.Option("--workspace", help="Let callers pass a dict that keeps arrays between calls.")
-    ] = False,
-) -> None:
+@click.command()
+@click.argument(
+    "pages",
+    nargs=-1,
+    type=click.Path(path_type=Path),
+    metavar="[PAGE]...",
+    help="Default: the pages in `generate`, or else the library's layers and models.",
+)
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="Where to write. Default: `out`, or else generated/."
+)
+@click.option("--check", is_flag=True, help="Write nothing, and fail if a module is stale.")
+@click.option(
+    "--target",
+    type=click.Choice(("numpy", "torch")),
+    default="numpy",
+    show_default=True,
+    help="The array library that the modules use.",
+)
+@click.option("--workspace", is_flag=True, help="Let callers pass a dict that keeps arrays between calls.")
+def generate(pages: Sequence[Path], out: Path | None, check: bool, target: TargetName, workspace: bool) -> None:
     """Compile forward equations to NumPy or PyTorch kernels."""
     from codegen.output import leftovers
 
     config = load_config()
     folder = out or (Path(os.path.relpath(config.out)) if config.out else Path("generated"))
     chosen = pages or [Path(os.path.relpath(page)) for page in config.generate]
-    recipes = _pages(chosen, target.value, workspace) if chosen else _library(target.value, workspace)
+    recipes = _pages(chosen, target, workspace) if chosen else _library(target, workspace)
 
     modules = {folder / f"{name}.py": recipe for name, recipe in recipes.items()}
     codes = [_deliver(path, recipe, check) for path, recipe in modules.items()]
@@ -61,7 +61,7 @@ def generate(
         _say(f"stale: {path} is generated from nothing now; delete it, or list its page under `generate`")
     if check and not any(codes) and not strays:
         _say(f"up to date: {len(modules)} in {folder}")
-    raise typer.Exit(max(*codes, int(bool(strays))))
+    sys.exit(max(*codes, int(bool(strays))))
 
 
 def _deliver(path: Path, recipe: Recipe, check: bool) -> int:
@@ -76,7 +76,7 @@ def _deliver(path: Path, recipe: Recipe, check: bool) -> int:
             _say(f"{'stale' if path.exists() else 'missing'}: {path}; run this command without --check")
             return 1
     except WrongPage as report:
-        typer.echo(str(report))
+        click.echo(str(report))
         tell("error", f"{path} is not generated, as its page has a wrong step; correct that, or mark it `erratum`")
         return 1
     except InputError as error:
@@ -128,4 +128,4 @@ def _by_stem(pages: Sequence[Path]) -> dict[str, Path]:
 
 
 def _say(line: str) -> None:
-    typer.echo(printable(line))
+    click.echo(printable(line))

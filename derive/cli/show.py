@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from derive.errors import InputError
 from derive.terminal import printable
@@ -17,22 +16,21 @@ if TYPE_CHECKING:
 RECURSION = "recursion"
 
 
-class Format(StrEnum):
-    text = "text"
-    latex = "latex"
-
-
-def show(
-    subject: Annotated[
-        str,
-        typer.Argument(
-            metavar="LAYER|MODEL|PAGE",
-            help=f"A layer or model of the library, a page, or '{RECURSION}' for the δ rule of any layer.",
-        ),
-    ],
-    format: Annotated[Format, typer.Option(help="LaTeX can be pasted into the page.")] = Format.text,
-    indices: Annotated[bool, typer.Option("--indices", help="Use index notation throughout.")] = False,
-) -> None:
+@click.command()
+@click.argument(
+    "subject",
+    metavar="LAYER|MODEL|PAGE",
+    help=f"A layer or model of the library, a page, or '{RECURSION}' for the δ rule of any layer.",
+)
+@click.option(
+    "--format",
+    type=click.Choice(("text", "latex")),
+    default="text",
+    show_default=True,
+    help="LaTeX can be pasted into the page.",
+)
+@click.option("--indices", is_flag=True, help="Use index notation throughout.")
+def show(subject: str, format: str, indices: bool) -> None:
     """Print the derived gradients."""
     from derive.calculus.budget import TooMuchWork
     from derive.show.render import render
@@ -41,7 +39,7 @@ def show(
         derivation = _derivation(subject)
     except TooMuchWork as limit:
         raise InputError(f"{subject}: the gradients cannot be derived, as {limit}") from None
-    for line in render(derivation, latex=format is Format.latex, matrices=not indices).split("\n"):
+    for line in render(derivation, latex=format == "latex", matrices=not indices).split("\n"):
         print(printable(line))
 
 

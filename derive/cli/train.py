@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import math
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from derive.cli import generate
 from derive.config import load_config
@@ -32,34 +32,43 @@ PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 MAX_COUNT = 10**9  # of epochs and of examples in a batch
 MAX_SEED = 2**63 - 1
 MAX_WORKERS = 64
+PATH, COUNT = click.Path(path_type=Path), click.IntRange(1, MAX_COUNT)
 
 
-class OptimizerName(StrEnum):
-    SGD = "sgd"
-    MOMENTUM = "momentum"
-    ADAM = "adam"
-
-
-def _option(metavar: str, description: str, **limits: Any) -> Any:
-    return typer.Option(metavar=metavar, help=description, show_default=False, **limits)
-
-
+@click.command()
+@click.argument(
+    "model", default="cnn", metavar="[MODEL|PAGE]", help="cnn (default), linear, mlp, lenet, or a page."
+)
+@click.option("--data", type=PATH, metavar="DIR", help="A folder with the four IDX files of MNIST, gzipped or not.")
+@click.option("--download", is_flag=True, help="Fetch MNIST for this run and later ones.")
+@click.option("--epochs", type=COUNT, metavar="N", help="Epochs to run now. Default: 5.")
+@click.option("--batch-size", type=COUNT, metavar="B", help="Examples in a step. Default: 64.")
+@click.option(
+    "--optimizer", type=click.Choice(("sgd", "momentum", "adam")), help="Default: the one that suits the model."
+)
+@click.option("--lr", type=float, metavar="X", help="The first learning rate; it decays to zero.")
+@click.option("--seed", type=click.IntRange(0, MAX_SEED), metavar="N", help="For weights and shuffling. Default: 0.")
+@click.option(
+    "--workers", type=click.IntRange(1, MAX_WORKERS), metavar="N", help="Processes. Default: one a core, up to 4."
+)
+@click.option("--resume", type=PATH, metavar="FILE", help="Go on from a file of --save, with its settings.")
+@click.option("--save", type=PATH, metavar="FILE", help="Write the weights, as .npz, after each epoch.")
+@click.option("--metrics", type=PATH, metavar="FILE", help="Write each epoch's time, loss and accuracy as JSON.")
+@click.option("--plot", type=PATH, metavar="FILE", help="Draw the learning curves and some misread digits.")
 def train(
-    model: Annotated[str, typer.Argument(metavar="[MODEL|PAGE]", help="cnn, linear, mlp, lenet, or a page.")] = "cnn",
-    data: Annotated[Path | None, _option("DIR", "A folder with the four IDX files of MNIST, gzipped or not.")] = None,
-    download: Annotated[bool, typer.Option("--download", help="Fetch MNIST for this run and later ones.")] = False,
-    epochs: Annotated[int | None, _option("N", "Epochs to run now. Default: 5.", min=1, max=MAX_COUNT)] = None,
-    batch_size: Annotated[int | None, _option("B", "Examples in a step. Default: 64.", min=1, max=MAX_COUNT)] = None,
-    optimizer: Annotated[OptimizerName | None, typer.Option(help="Default: the one that suits the model.")] = None,
-    lr: Annotated[float | None, _option("X", "The first learning rate; it decays to zero.")] = None,
-    seed: Annotated[int | None, _option("N", "For weights and shuffling. Default: 0.", min=0, max=MAX_SEED)] = None,
-    workers: Annotated[
-        int | None, _option("N", "Processes. Default: one a core, up to 4.", min=1, max=MAX_WORKERS)
-    ] = None,
-    resume: Annotated[Path | None, _option("FILE", "Go on from a file of --save, with its settings.")] = None,
-    save: Annotated[Path | None, _option("FILE", "Write the weights, as .npz, after each epoch.")] = None,
-    metrics: Annotated[Path | None, _option("FILE", "Write each epoch's time, loss and accuracy as JSON.")] = None,
-    plot: Annotated[Path | None, _option("FILE", "Draw the learning curves and some misread digits.")] = None,
+    model: str,
+    data: Path | None,
+    download: bool,
+    epochs: int | None,
+    batch_size: int | None,
+    optimizer: str | None,
+    lr: float | None,
+    seed: int | None,
+    workers: int | None,
+    resume: Path | None,
+    save: Path | None,
+    metrics: Path | None,
+    plot: Path | None,
 ) -> None:
     """Train a classifier of MNIST digits with its generated module."""
     from codegen.training.loop import Diverged
@@ -74,8 +83,7 @@ def train(
     outputs.check()
 
     compiled = _compile(_network(model))
-    rule = optimizer and optimizer.value
-    state = _state(compiled, resume, optimizer=rule, rate=lr, epochs=epochs, batch_size=batch_size, seed=seed)
+    state = _state(compiled, resume, optimizer=optimizer, rate=lr, epochs=epochs, batch_size=batch_size, seed=seed)
     dataset = _dataset(data, download)
     workers = workers or default_workers(state.settings.batch_size)
     print(_summary(compiled, state, dataset, workers), flush=True)
@@ -93,7 +101,7 @@ def train(
     except Diverged as error:
         advice = f"try a smaller --lr than {state.settings.rate:g}"
         tell("error", f"training diverged in epoch {state.epochs_done + 1}: {error}; {advice}")
-        raise typer.Exit(1) from None
+        sys.exit(1)
     except MemberLost as error:
         raise InputError(f"{error}; if memory ran out, try a smaller --batch-size or --workers 1") from None
     outputs.draw(state, history, dataset)
@@ -166,9 +174,9 @@ def _network(name: str) -> Network:
     try:
         generate.refuse_wrong_steps(page)
     except generate.WrongPage as report:
-        typer.echo(str(report))
+        click.echo(str(report))
         tell("error", f"{page} is not trained, as it has a wrong step; correct that, or mark it `erratum`")
-        raise typer.Exit(1) from None
+        sys.exit(1)
     return load_network(page)
 
 

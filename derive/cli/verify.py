@@ -5,13 +5,14 @@ from __future__ import annotations
 import atexit
 import gc
 import os
+import sys
+from collections.abc import Sequence
 from dataclasses import replace
-from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from derive.errors import InputError, require_extra
 from derive.files import write_atomically
@@ -20,31 +21,26 @@ from derive.terminal import tell
 if TYPE_CHECKING:
     from derive.cli.batch import Outcome
 
+FORMATS = ("text", "json", "github", "html")  # each is a module of `derive.report`, with a `render` function
 OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
-class Format(StrEnum):
-    """Each is a module of `derive.report`, with a `render` function."""
-
-    TEXT = "text"
-    JSON = "json"
-    GITHUB = "github"
-    HTML = "html"
-
-
+@click.command()
+@click.argument(
+    "paths",
+    nargs=-1,
+    type=click.Path(path_type=Path),
+    metavar="[PATH]...",
+    help="Files and folders. Default: `include`, or else this folder.",
+)
+@click.option("--format", type=click.Choice(FORMATS), default="text", show_default=True, help="How to report.")
+@click.option("--strict", is_flag=True, help="Fail on unchecked steps, and on finding none.")
+@click.option("--verbose", "-v", is_flag=True, help="List every step and how it was read.")
+@click.option("--fix", is_flag=True, help="Apply each correction that is proved and has no rival.")
+@click.option("--diff", is_flag=True, help="Print what --fix would change, and write nothing.")
+@click.option("--force-exclude", is_flag=True, help="Apply `exclude` to the paths given here too.")
 def verify(
-    paths: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="PATH", help="Files and folders. Default: `include`, or else this folder."),
-    ] = None,
-    format: Annotated[Format, typer.Option(help="How to report.")] = Format.TEXT,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on unchecked steps, and on finding none.")] = False,
-    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List every step and how it was read.")] = False,
-    fix: Annotated[bool, typer.Option("--fix", help="Apply each correction that is proved and has no rival.")] = False,
-    diff: Annotated[bool, typer.Option("--diff", help="Print what --fix would change, and write nothing.")] = False,
-    force_exclude: Annotated[
-        bool, typer.Option("--force-exclude", help="Apply `exclude` to the paths given here too.")
-    ] = False,
+    paths: Sequence[Path], format: str, strict: bool, verbose: bool, fix: bool, diff: bool, force_exclude: bool
 ) -> None:
     """Check the derivations in documents."""
     _tune_process()
@@ -52,12 +48,12 @@ def verify(
     from derive.cli.selection import select
     from derive.report.summary import Report
 
-    if format is Format.HTML:
+    if format == "html":
         require_extra("latex2mathml", "html", "--format html")
-    if diff and format is not Format.TEXT:
+    if diff and format != "text":
         raise InputError(f"--diff prints a patch, so it cannot go with --format {format}")
 
-    outcomes = check_files(select(paths or [], force_exclude), correct=fix or diff)
+    outcomes = check_files(select(paths, force_exclude), correct=fix or diff)
     if fix and not diff:
         outcomes = [_corrected(outcome) for outcome in outcomes]
     failures = [outcome for outcome in outcomes if outcome.error]
@@ -70,14 +66,14 @@ def verify(
     )
 
     if diff:
-        typer.echo("".join(outcome.correction.diff() for outcome in outcomes if outcome.correction), nl=False)
+        click.echo("".join(outcome.correction.diff() for outcome in outcomes if outcome.correction), nl=False)
         tell("note", report.summary())
     else:
         rendered = import_module(f"derive.report.{format}").render(report)
-        typer.echo(rendered, color=False if os.environ.get("NO_COLOR") else None)
+        click.echo(rendered, color=False if os.environ.get("NO_COLOR") else None)
     for outcome in failures:
         tell("error", f"{outcome.error}\n{outcome.trace}".rstrip())
-    raise typer.Exit(3 if any(outcome.trace for outcome in failures) else 2 if failures else int(report.fails))
+    sys.exit(3 if any(outcome.trace for outcome in failures) else 2 if failures else int(report.fails))
 
 
 def _tune_process() -> None:

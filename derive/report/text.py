@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from click import style
 from rich.cells import cell_len
-from typer import style
 
 from derive.documents.model import Place
 from derive.report.summary import Report, Status, advice, counted, evidence, headline, status

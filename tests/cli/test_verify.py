@@ -173,5 +173,5 @@ def test_help_imports_nothing_heavy():
     run = subprocess.run([sys.executable, "-X", "importtime", "-m", "derive", "--help"], capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "verify" in run.stdout
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & {"numpy", "sympy", "jinja2"}

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from derive.cli import app
 from derive.errors import InputError
