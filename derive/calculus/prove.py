@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import lru_cache
 from itertools import count
 
 from derive.calculus.assumptions import Contradiction, assuming, constraining
@@ -35,20 +35,10 @@ class Proof:
     setting: Setting
     steps: int
 
-    @cached_property
-    def conditions(self) -> tuple[Condition, ...]:
-        """Those without which no proof is found in about as many steps. A search that fails would take far more."""
-
-        @cache
-        def suffice(conditions: tuple[Condition, ...]) -> bool | None:
-            budget = Budget(self.steps * 3 // 2 + SPARE_STEPS)
-            return _attempt(replace(self.claim, conditions=conditions), self.setting, budget)
-
-        kept = () if not self.claim.conditions or suffice(()) else self.claim.conditions
-        for condition in kept:
-            others = tuple(other for other in kept if other is not condition)
-            kept = others if suffice(others) else kept
-        return kept
+    def holds_given(self, conditions: tuple[Condition, ...]) -> bool:
+        """Whether these are enough for a proof in about as many steps. A search that fails would take far more."""
+        budget = Budget(self.steps * 3 // 2 + SPARE_STEPS)
+        return bool(_attempt(replace(self.claim, conditions=conditions), self.setting, budget))
 
 
 @lru_cache(maxsize=1 << 10)

@@ -36,9 +36,7 @@ PATH, COUNT = click.Path(path_type=Path), click.IntRange(1, MAX_COUNT)
 
 
 @click.command()
-@click.argument(
-    "model", default="cnn", metavar="[MODEL|PAGE]", help="cnn (default), linear, mlp, lenet, or a page."
-)
+@click.argument("model", default="cnn", metavar="[MODEL|PAGE]", help="cnn (default), linear, mlp, lenet, or a page.")
 @click.option("--data", type=PATH, metavar="DIR", help="A folder with the four IDX files of MNIST, gzipped or not.")
 @click.option("--download", is_flag=True, help="Fetch MNIST for this run and later ones.")
 @click.option("--epochs", type=COUNT, metavar="N", help="Epochs to run now. Default: 5.")

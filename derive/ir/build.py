@@ -44,6 +44,7 @@ def _number(value: int | Fraction) -> Const:
     return Const(Fraction(value))
 
 
+@lru_cache(maxsize=1 << 14)
 def add(*operands: Operand) -> Expr:
     """A sum with its constant, if any, last."""
     terms: list[Expr] = []
@@ -59,6 +60,7 @@ def add(*operands: Operand) -> Expr:
     return terms[0] if len(terms) == 1 else Add(tuple(terms))
 
 
+@lru_cache(maxsize=1 << 14)
 def mul(*operands: Operand) -> Expr:
     """A product with its constant, if any, first."""
     factors: list[Expr] = []

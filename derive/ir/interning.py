@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
+
+RECENT = 1 << 14  # values of each class that are kept alive: each pass over a formula makes much the same ones
 
 Value = TypeVar("Value")
 
@@ -22,6 +25,7 @@ def interned(cls: type[Value]) -> type[Value]:
     def members(value: Value) -> tuple[object, ...]:
         return tuple([getattr(value, name) for name in names])
 
+    @lru_cache(maxsize=RECENT)
     def find(_: type[Value], *args: object, **kwargs: object) -> Value:
         if not kwargs and (found := known.get(args)) is not None:
             return found

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import islice
 from typing import cast
 
@@ -70,46 +70,45 @@ def rebuild(node: Expr, children: Sequence[Expr], bound: tuple[Index, ...] | Non
     raise TypeError(f"no rule to rebuild {type(node).__name__}")
 
 
-def subexpressions(*roots: Expr) -> Iterator[Expr]:
+@lru_cache(maxsize=1 << 12)
+def subexpressions(*roots: Expr) -> tuple[Expr, ...]:
     """Each distinct node once, parents first. It does not enter definitions."""
-    seen: set[Expr] = set()
+    seen: dict[Expr, None] = {}
     stack = list(reversed(roots))
     while stack:
         node = stack.pop()
         if node not in seen:
-            seen.add(node)
-            yield node
-            stack.extend(reversed(node.children))
+            seen[node] = None
+            stack += node.children[::-1]
+    return tuple(seen)
 
 
 def rewrite(root: Expr, rule: Callable[[Expr], Expr]) -> Expr:
     """Apply the rule to every node, children first. It does not enter definitions."""
+    done: dict[Expr, Expr] = {}
 
-    @cache
     def visit(node: Expr) -> Expr:
-        return rule(rebuild(node, [visit(child) for child in node.children]))
+        if node not in done:
+            done[node] = rule(rebuild(node, [visit(child) for child in node.children]))
+        return done[node]
 
     return visit(root)
 
 
 def substitute(root: Expr, values: Mapping[Index, Expr]) -> Expr:
     """Replace free indices, all at once, renaming any bound index that would capture a replacement."""
+    live = tuple([(index, values[index]) for index in root.free if values.get(index, index) is not index])
+    return _replaced(root, live) if live else root
 
-    return _substituted(root, values, {})
 
-
-def _substituted(node: Expr, values: Mapping[Index, Expr], done: dict[Expr, Expr]) -> Expr:
-    live = {index: values[index] for index in node.free if values.get(index, index) is not index}
-    if not live:
-        return node
+@lru_cache(maxsize=1 << 14)
+def _replaced(node: Expr, pairs: tuple[tuple[Index, Expr], ...]) -> Expr:
     if isinstance(node, Index):
-        return live[node]
-    if node not in done:
-        if node.bound:
-            done[node] = _under_binder(node, live)
-        else:
-            done[node] = rebuild(node, [_substituted(child, values, done) for child in node.children])
-    return done[node]
+        return pairs[0][1]
+    values = dict(pairs)
+    if node.bound:
+        return _under_binder(node, values)
+    return rebuild(node, [substitute(child, values) for child in node.children])
 
 
 def _under_binder(node: Expr, values: dict[Index, Expr]) -> Expr:

@@ -6,14 +6,17 @@ A layer takes X and gives Y. Weights are W, filters K and a bias b. A loss takes
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import sympy
-from sympy import Eq, IndexedBase, KroneckerDelta, Max, Sum, Symbol, exp, floor, log, symbols
+from sympy import IndexedBase, KroneckerDelta, Max, Sum, Symbol, exp, floor, log, symbols
 
 from derive.ir.statements import Layer
 from derive.ir.sympy_functions import Maximum, SymPyExpr
 from derive.ir.sympy_in import SymPyReader
 from derive.layers.compose import apply, rows_sum_to_one
+
+Eq = partial(sympy.Eq, evaluate=False)  # or SymPy would first try at length to decide each definition
 
 N, D, M = symbols("N D M", integer=True, positive=True)  # examples, features in, features out
 C, U, V = symbols("C U V", integer=True, positive=True)  # an image's channels, height and width

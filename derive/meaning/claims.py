@@ -135,9 +135,11 @@ def _read_right(question: Question, left: _Side, run: Pass) -> Interpretation:
 
 
 def _check_range_of_steps(run: Pass) -> None:
+    if not run.reading.steps:
+        return
     lengths = [step.offset for letter, step in run.reading.steps if letter.isupper() and not step.letter]
     low, high = run.guesses.get("window", "", (0, 0))
-    if run.reading.steps and (low < 0 or high > max(lengths, default=high)):
+    if low < 0 or high > max(lengths, default=high):
         run.marks.add("no such step")
         raise Unclear("it speaks of a step that does not exist")
 

@@ -21,7 +21,6 @@ from derive.latex.syntax import Node
 from derive.meaning.names import Key, Step
 from derive.meaning.problems import Doubt, Problem, Unclear
 from derive.meaning.readings import Option, Reading
-from derive.meaning.roles import Roles
 from derive.meaning.scope import Definition, Scope
 from derive.meaning.sizes import Firmness, Sizes, Turn, is_size
 
@@ -32,7 +31,7 @@ Outcome = TypeVar("Outcome")
 Topic = Literal["axes", "integer", "hidden", "unrolled", "limits", "varied", "window", "squared", "mode"]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, like Frame
 class Value:
     """An array, given by its entry. A vector is a column, and `None` is an axis of length one: a row is (None, j)."""
 
@@ -43,11 +42,11 @@ class Value:
 
     def __post_init__(self) -> None:
         while self.axes and self.axes[-1] is None:
-            object.__setattr__(self, "axes", self.axes[:-1])
+            self.axes = self.axes[:-1]
 
     @property
     def indices(self) -> tuple[Index, ...]:
-        return tuple(axis for axis in self.axes if axis is not None)
+        return tuple(filter(None, self.axes))
 
 
 @dataclass(frozen=True)
@@ -82,9 +81,15 @@ class Guesses:
         return cast(Outcome, self._known.get((topic, key), default))
 
     def learn(self, topic: Topic, key: Hashable, value: object) -> None:
+        """It calls for another pass only if it was asked for."""
         if self._known.get((topic, key)) != value:
             self._known[topic, key] = value
-            self._revisions += 1
+            self._revisions += (topic, key) in self.consulted
+
+    def widen(self, step: Step) -> None:
+        """The window of a letter is the least and the greatest number that the claim adds to it."""
+        low, high = cast(tuple[int, int], self._known.get(("window", step.letter), (step.offset, step.offset)))
+        self.learn("window", step.letter, (min(low, step.offset), max(high, step.offset)))
 
     def copy(self) -> Guesses:
         other = copy(self)
@@ -155,17 +160,8 @@ class Pass:
     nodes: int = 0
     side: Literal["left", "right"] = "left"  # of the claim, whose definitions are being read
 
-    @property
-    def roles(self) -> Roles:
-        return self.scope.roles
-
-    @property
-    def sizes(self) -> Sizes:
-        return self.guesses.sizes
-
-    @property
-    def marks(self) -> set[Mark]:
-        return self.met.marks
+    def __post_init__(self) -> None:
+        self.roles, self.sizes, self.marks = self.scope.roles, self.guesses.sizes, self.met.marks
 
     def fork(self, guesses: Guesses) -> Pass:
         """A pass that goes on from here, and leaves this one as it is."""

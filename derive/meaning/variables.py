@@ -37,8 +37,7 @@ def key_of(cx: Frame, mention: Mention) -> Key:
         raise NeedsSteps(tuple(letter for letter in letters_in(mention.step) if letter not in cx.steps))
     if cx.side != "definition":
         cx.run.met.steps.add(step.letter)
-        low, high = cx.run.guesses.get("window", step.letter, (step.offset, step.offset))
-        cx.run.guesses.learn("window", step.letter, (min(low, step.offset), max(high, step.offset)))
+        cx.run.guesses.widen(step)
     return Key(mention.name, step)
 
 
@@ -93,9 +92,7 @@ def _within_window(run: Pass, key: Key, step: Step, definition: Definition) -> b
     is_other_step = key != definition.key and step.letter and not definition.derived and "unrolled" not in run.marks
     if is_other_step and run.choose("one step", "", "the page describes a single step"):
         return False
-    low, high = run.guesses.get("window", step.letter, (0, 0))
-    if not step.letter:
-        low, high = 1, MAX_STEPS
+    low, high = run.guesses.get("window", step.letter, (0, 0)) if step.letter else (1, MAX_STEPS)
     if step.letter and step.offset < low and not definition.derived:
         run.met.cuts.add(step.letter)
     return low - definition.derived <= step.offset <= high + 1

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cache
+
 from derive.calculus.prove import Proof, prove
-from derive.ir.statements import Claim
+from derive.ir.statements import Claim, Condition
 from derive.numeric.compare import compare, compare_further
 from derive.numeric.outcomes import Agreement, Counterexample, Outcome
 
@@ -16,3 +19,18 @@ def decide(claim: Claim) -> Proof | Outcome:
     if isinstance(outcome, Agreement):
         return prove(claim) or compare_further(claim) or outcome
     return (outcome.kind == "too large" and prove(claim)) or outcome
+
+
+def needed_conditions(proof: Proof) -> tuple[Condition, ...]:
+    """Those that the proof cannot do without. One point mostly shows that sooner than a search for another proof."""
+
+    @cache
+    def suffice(conditions: tuple[Condition, ...]) -> bool:
+        glance = compare(replace(proof.claim, conditions=conditions), quick=True)
+        return not isinstance(glance, Counterexample) and proof.holds_given(conditions)
+
+    kept = () if not proof.claim.conditions or suffice(()) else proof.claim.conditions
+    for condition in kept:
+        others = tuple(other for other in kept if other is not condition)
+        kept = others if suffice(others) else kept
+    return kept

@@ -25,6 +25,7 @@ from derive.meaning.trees import Irregular, has_derivative
 from derive.numeric.outcomes import Counterexample
 from derive.verify.chains import Judged
 from derive.verify.corrections import Confirmation, WrongStep, correct
+from derive.verify.decision import needed_conditions
 from derive.verify.findings import Finding, holds_at_a_glance, judge_under
 from derive.verify.judge import judge
 from derive.verify.results import Result
@@ -51,7 +52,7 @@ class Explainer:
             message=_message(step),
             latex=f"{to_latex(sides[step.against].written)} = {to_latex(step.side.written)}",
             reading=_reading(finding),
-            conditions=tuple(dict.fromkeys(c.text for c in proof.conditions if c.text)) if proof else (),
+            conditions=tuple(dict.fromkeys(c.text for c in needed_conditions(proof) if c.text)) if proof else (),
             directive=self.document.comment.format(directive) if directive else "",
             expected=step.erratum is not None,
         )

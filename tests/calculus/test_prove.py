@@ -5,6 +5,7 @@ import pytest
 from derive.calculus.prove import prove
 from derive.numeric.compare import compare
 from derive.numeric.outcomes import Agreement
+from derive.verify.decision import needed_conditions
 from tests.calculus.formulas import *  # noqa: F403
 from tests.calculus.true_claims import TRUE_CLAIMS
 
@@ -103,8 +104,8 @@ def test_a_false_claim_is_not_proved(fault):
 def test_a_proof_names_only_the_conditions_that_it_needs():
     normalised, idle = given(total(k, y[k]) == 1), given(a > b)
     gradient = d(-total(i, y[i] * log(p[i])), x[i])
-    assert prove(claim(gradient, p[i] - y[i], idle, normalised)).conditions == (normalised,)
-    assert prove(claim(gradient, p[i] * total(k, y[k]) - y[i], idle, normalised)).conditions == ()
+    assert needed_conditions(prove(claim(gradient, p[i] - y[i], idle, normalised))) == (normalised,)
+    assert needed_conditions(prove(claim(gradient, p[i] * total(k, y[k]) - y[i], idle, normalised))) == ()
 
 
 def test_equal_sizes_make_their_sums_equal():
