@@ -9,7 +9,7 @@ Nodes compare by what they say, not by where they stand or how they are spelled:
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Literal
@@ -39,7 +39,7 @@ class Node:
     @property
     def _members(self) -> tuple[object, ...]:
         names: tuple[str, ...] = self.__match_args__
-        return tuple(getattr(self, name) for name in names)
+        return tuple([getattr(self, name) for name in names])
 
     @cached_property
     def _children(self) -> tuple[Node, ...]:
@@ -174,6 +174,10 @@ class Derivative(Node):
     style: Literal["fraction", "nabla"] = "fraction"
     order: int = 1
     is_total: bool = field(default=False, compare=False, kw_only=True)  # written with d
+
+    @cached_property
+    def operator(self) -> Derivative:
+        return replace(self, of=None)
 
 
 @dataclass(frozen=True)

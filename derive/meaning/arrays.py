@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
-from derive.ir.build import ONE, ZERO, add, guard, lift, mul, power, ref, total
-from derive.ir.nodes import Array, Const, Expr, Index, Inverse, Tensor
+from derive.ir.build import ONE, ZERO, add, guard, lift, mul, power, total
+from derive.ir.nodes import Array, Const, Expr, Index, Inverse, Ref, Tensor
 from derive.ir.text import text
 from derive.ir.walk import substitute
 from derive.meaning.context import Frame, Value
@@ -32,7 +32,7 @@ def clash(cx: Frame, what: str, left: Value, right: Value) -> Clash:
 def whole(cx: Frame, tensor: Tensor, hidden: Sequence[Expr] = ()) -> Value:
     extents = [cx.run.sizes.resolved(extent) for extent in tensor.shape[len(hidden) :]]
     axes = [None if extent is ONE else cx.index(_AXIS_LETTERS[n % 8], extent) for n, extent in enumerate(extents)]
-    return Value(ref(tensor, *hidden, *(axis or ZERO for axis in axes)), tuple(axes))
+    return Value(Ref(tensor, (*hidden, *[axis or ZERO for axis in axes])), tuple(axes))
 
 
 def renamed(cx: Frame, value: Value) -> Value:

@@ -95,7 +95,7 @@ def _called(cx: Frame, operator: Node, mention: Mention, arguments: Sequence[Nod
         return function(_values(cx, definition, arguments))
     if len(arguments) != 1 or (definition and definition.parameters is None):
         raise Unclear(f"it is not clear what the prime in `{to_latex(operator)}` differentiates by")
-    at = replace(cx, wants_scalar=False).value(arguments[0])
+    at = cx.wanting_scalar(False).value(arguments[0])
     return derivatives.slope(cx, lambda point: function([point]), at, mention.primes, cx.run.latex(key))
 
 
@@ -121,7 +121,7 @@ def _is_own_value(cx: Frame, key: Key, definition: Definition | None, arguments:
 
 def _values(cx: Frame, definition: Definition | None, arguments: Sequence[Node]) -> list[Value | None]:
     """The arguments, but for those that a defined function ignores, such as the s in π(a | s)."""
-    inner = replace(cx, wants_scalar=False)
+    inner = cx.wanting_scalar(False)
     if definition is None or definition.parameters is None or len(definition.parameters) != len(arguments):
         return [inner.value(a.sides[-1] if isinstance(a, Relation) else a) for a in arguments]
     return [

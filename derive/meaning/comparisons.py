@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from derive.calculus.affine import tidy
@@ -97,7 +96,7 @@ def _is_arithmetic(cx: Frame, node: Node) -> bool:
 
 def _of_indices(cx: Frame, op: Comparison, left: Node, right: Node) -> Expr:
     """Two plain indices are compared by position, so it does not matter where each starts to count."""
-    counting = replace(cx, counts=True)
+    counting = cx.counting()
     one, other = direct_position(counting, left), direct_position(counting, right)
     if one is None or other is None:
         return _guard(op, cx.integer(left), cx.integer(right))

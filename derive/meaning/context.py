@@ -241,8 +241,7 @@ class Frame:
         return value.body
 
     def integer(self, node: Node) -> Expr:
-        counting = self if self.counts else replace(self, counts=True)
-        return self.run.sizes.resolved(counting.scalar(node))
+        return self.run.sizes.resolved(self.counting().scalar(node))
 
     def size(self, node: Node) -> Expr:
         size = self.integer(node)
@@ -265,9 +264,20 @@ class Frame:
             self.free[letter] = self.open_index(letter, "free")
         return running or Running(self.free[letter])
 
+    def counting(self) -> Frame:
+        return self if self.counts else self._inner(self.steps, self.indices, self.wants_scalar, True)
+
+    def wanting_scalar(self, wants: bool) -> Frame:
+        return self if wants == self.wants_scalar else self._inner(self.steps, self.indices, wants, self.counts)
+
     def binding(self, indices: Mapping[str, Running]) -> Frame:
         steps = {letter: step for letter, step in self.steps.items() if letter not in indices}
-        return replace(self, indices={**self.indices, **indices}, steps=steps)
+        return self._inner(steps, {**self.indices, **indices}, self.wants_scalar, self.counts)
+
+    def _inner(self, steps: Mapping[str, Step], indices: Mapping[str, Running], scalar: bool, counts: bool) -> Frame:
+        """Several times faster than `replace`."""
+        shared = self.arguments, self.free, self.serials, self.side
+        return Frame(self.run, self.owner, steps, indices, *shared, scalar, counts)
 
     def first_index(self, likely: int = 0) -> Expr:
         """Where the document starts to count entries."""

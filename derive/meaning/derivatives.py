@@ -62,7 +62,7 @@ def _numerator(cx: Frame, operand: Node, variables: Sequence[Value]) -> Value:
         arguments = [run.roles.mention(node) for node in head.parameters]
         if all(arguments) and not run.scope.knows(head.mention.key) and not named & {a.key for a in arguments if a}:
             _note_varied(cx, key_of(cx, head.mention), variables)
-    return replace(cx, wants_scalar=any(by.axes for by in variables) or cx.wants_scalar).value(operand)
+    return cx.wanting_scalar(any(by.axes for by in variables) or cx.wants_scalar).value(operand)
 
 
 def _note_varied(cx: Frame, key: Key, variables: Sequence[Value]) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 
 from derive.latex.printer import to_latex
 from derive.latex.syntax import (
@@ -86,6 +87,7 @@ class Habits:
         self._settle_superscripts()
         self._settle_time_steps()
         self._settle_subscripts()
+        self.latex = cache(self._latex)
 
     # ── What the document has settled ──
 
@@ -246,7 +248,7 @@ class Habits:
         """Whether a number in a superscript, which reads as a power, could be a layer."""
         return symbol in self._layered and symbol not in self._numbered
 
-    def latex(self, key: Key) -> str:
+    def _latex(self, key: Key) -> str:
         name = key.name
         sub, sup = name.sub, name.sup
         if key.step is not None and name.symbol in self.timed:

@@ -69,7 +69,7 @@ def lower(cx: Frame, node: Node) -> Value:
         case Applied():
             return calls.applied(cx, node)
         case Derivative(of=of) if of is not None:
-            return derivatives.derivative(cx, replace(node, of=None), of)
+            return derivatives.derivative(cx, node.operator, of)
         case Evaluated():
             return limits.evaluated(cx, node)
         case Cases():
@@ -134,7 +134,7 @@ def _bars(cx: Frame, value: Value, node: Bracket) -> Value:
 
 def _norm(cx: Frame, body: Node, order: Node | None, exponent: int) -> Value:
     """The norm to a whole power. The square of the Euclidean norm is a plain sum of squares."""
-    value = replace(cx, wants_scalar=False).value(body)
+    value = cx.wanting_scalar(False).value(body)
     if arrays.is_matrix(value) and order not in (None, Symbol("F")):
         cx.run.unsure("the norm of a matrix is taken entry by entry, but it could be the operator norm")
         cx.run.notes["the norm of a matrix is taken entry by entry"] = None

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from derive.ir.build import add, guard, mul, total
 from derive.ir.nodes import Expr, Index
 from derive.meaning import sums
@@ -58,6 +56,6 @@ def assembled(cx: Frame, definition: Definition) -> tuple[Value, list[Index]]:
         if part.restrictions:  # as with cases, the first that applies is taken
             place = mul(place, add(1, mul(-1, add(*covered))))
         place = mul(place, *(sums.restriction_guard(inner, each) for each in part.restrictions if each.relations))
-        terms.append(total(letters, mul(place, replace(inner, wants_scalar=True).scalar(part.body))))
+        terms.append(total(letters, mul(place, inner.wanting_scalar(True).scalar(part.body))))
         covered.append(total(letters, place))
     return Value(add(*terms)), indices

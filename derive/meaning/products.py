@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -36,8 +35,7 @@ def _implicitly_summed(cx: Frame, node: Product) -> list[str]:
     run = cx.run
     if cx.side == "left" or cx.counts or any(isinstance(factor, BigOperator) for factor in node.factors):
         return []
-    uses = Counter(letter for factor in node.factors for letter in dict.fromkeys(sums.index_letters(cx, factor)))
-    letters = [letter for letter, count in uses.items() if count > 1 and not cx.running(letter)]
+    letters = [letter for letter in sums.shared_letters(run.roles, node) if not cx.running(letter)]
     if not letters:
         return []
     if cx.side == "right" and "explicit sum" in run.marks and "implicit sum" not in run.marks:
@@ -185,7 +183,8 @@ def _with_sums_extended(cx: Frame, signed: list[tuple[int, Node]]) -> list[tuple
             assert isinstance(operator, BigOperator)
             assert isinstance(term, Product)
             letters = set(bound_letters(operator))
-            users = [n for n in range(place + 1, len(signed)) if letters & set(sums.unbound_letters(cx, signed[n][1]))]
+            later = range(place + 1, len(signed))
+            users = [n for n in later if letters.intersection(sums.unbound_letters(cx.run.roles, signed[n][1]))]
             if operator.op != "sum" or not users:
                 continue
             is_bound = all(cx.running(letter) or letter in cx.steps for letter in letters)

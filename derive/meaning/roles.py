@@ -46,7 +46,7 @@ class Roles:
     def __init__(self, habits: Habits):
         self.habits = habits
         survey = habits.survey
-        self._mentions: dict[Node, Mention | None] = {}
+        self._mentions: dict[int, tuple[Node, Mention | None]] = {}  # by address, as nodes compare slowly
         self._owners: dict[tuple[Symbol, int, bool], Symbol] = {}
         self.declared_sizes = self._names(survey.declared_sizes)
         limits = self._names(node for node in survey.limits if (mention := self.mention(node)) and not mention.indices)
@@ -82,10 +82,9 @@ class Roles:
         """As the habits read it, but an entry such as w_{ij} has the name of its matrix W."""
         if not isinstance(node, _NAMES):
             return None
-        try:
-            return self._mentions[node]
-        except KeyError:
-            return self._mentions.setdefault(node, self._owned(self.habits.mention(node)))
+        if (known := self._mentions.get(id(node))) is None:
+            known = self._mentions[id(node)] = node, self._owned(self.habits.mention(node))
+        return known[1]
 
     def _owned(self, mention: Mention | None) -> Mention | None:
         if mention is None or not mention.indices:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -84,8 +84,6 @@ class Outputs(Fact):
     names: tuple[Node, ...]
 
 
-Subject = TypeVar("Subject")
-Answer = TypeVar("Answer")
 AnyFact = TypeVar("AnyFact", bound=Fact)
 
 
@@ -214,26 +212,6 @@ class Scope:
 class FinalScope(Scope):
     """The same, once the whole passage is read. No fact changes any more, so answers are remembered."""
 
-    _definitions: dict[Key, Definition | None] = field(default_factory=dict, compare=False, init=False)
-    _declarations: dict[Key, list[Declaration]] = field(default_factory=dict, compare=False, init=False)
-    _downstream: dict[Key, list[Definition]] = field(default_factory=dict, compare=False, init=False)
-    _rivalled: dict[Definition | Declaration, bool] = field(default_factory=dict, compare=False, init=False)
-
-    def definition(self, key: Key) -> Definition | None:
-        return _remembered(self._definitions, key, super().definition)
-
-    def declarations(self, key: Key) -> list[Declaration]:
-        return _remembered(self._declarations, key, super().declarations)
-
-    def downstream(self, key: Key) -> list[Definition]:
-        return _remembered(self._downstream, key, super().downstream)
-
-    def has_rivals(self, fact: Definition | Declaration) -> bool:
-        return _remembered(self._rivalled, fact, super().has_rivals)
-
-
-def _remembered(answers: dict[Subject, Answer], key: Subject, ask: Callable[[Subject], Answer]) -> Answer:
-    try:
-        return answers[key]
-    except KeyError:
-        return answers.setdefault(key, ask(key))
+    def __post_init__(self) -> None:
+        for question in (self.definition, self.declarations, self.knows, self.downstream, self.has_rivals):
+            object.__setattr__(self, question.__name__, cache(question))

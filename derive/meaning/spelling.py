@@ -93,7 +93,8 @@ class Spelling:
             factor, used = self._joined_start(node.factors[place:stop])
             if place:
                 operators.append(node.operators[place - 1])
-            factors.append(replace(factor, start=node.factors[place].start, end=node.factors[place + used - 1].end))
+            first, last = node.factors[place], node.factors[place + used - 1]
+            factors.append(replace(factor, start=first.start, end=last.end) if used > 1 else factor)
             place += used
         return product(factors, operators) if len(factors) < len(node.factors) else node
 

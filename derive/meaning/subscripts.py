@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from derive.calculus.affine import tidy
 from derive.calculus.bounds import within
@@ -62,7 +61,7 @@ def direct_position(cx: Frame, item: Node) -> tuple[Expr, Expr | None] | None:
     if letter and item not in cx.arguments and is_index(cx, letter, item):
         index = cx.free_index(letter).position
         return index, cx.free[letter].extent
-    body = replace(cx, counts=True).scalar(item)
+    body = cx.counting().scalar(item)
     if isinstance(body, Ref) and (domain := body.tensor.domain).integer and domain.low is not None:
         return tidy(sub(body, domain.low)), domain.high and tidy(add(sub(domain.high, domain.low), 1))
     return None

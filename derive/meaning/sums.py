@@ -5,9 +5,10 @@ A sum from 1 to N and a sum from 0 to N − 1 both run over a whole axis of size
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 from derive.calculus.affine import form, tidy
 from derive.ir.build import ONE, ZERO, add, factors_of, mul, neg, sub, total
@@ -34,6 +35,7 @@ from derive.meaning.comparisons import indicator
 from derive.meaning.context import Frame, Guesses, Running, Value
 from derive.meaning.names import Name, Step, step_of
 from derive.meaning.problems import NeedsSteps, Unclear
+from derive.meaning.roles import Roles
 from derive.meaning.sets import space_of
 from derive.meaning.sizes import Firmness, Turn
 from derive.meaning.survey import bound_letters
@@ -50,30 +52,33 @@ class Range:
     high: Node | None = None  # inclusive
 
 
-def unbound_letters(cx: Frame, node: Node, ignored: frozenset[str] = frozenset()) -> Iterator[str]:
+def unbound_letters(roles: Roles, node: Node, ignored: frozenset[str] = frozenset()) -> Iterator[str]:
     """The index letters in subscripts that no sum within the node binds, once for each use."""
-    if (mention := cx.run.roles.mention(node)) is not None:
+    if (mention := roles.mention(node)) is not None:
         scripts = [*mention.indices, *filter(None, [mention.step])]
         yield from (letter for item in scripts for letter in letters_in(item) if letter not in ignored)
         if mention.power is not None:
-            yield from unbound_letters(cx, mention.power, ignored)
+            yield from unbound_letters(roles, mention.power, ignored)
         return
     for child in children(node):
         if isinstance(child, BigOperator):
             ignored |= set(bound_letters(child))
         else:
-            yield from unbound_letters(cx, child, ignored)
+            yield from unbound_letters(roles, child, ignored)
     if (sub_ := trees.subscript_of(node)) is not None:
         yield from (letter for letter in letters_in(sub_) if letter not in ignored and letter.islower())
 
 
-def index_letters(cx: Frame, node: Node) -> Iterator[str]:
-    """The unbound letters that pick entries, rather than name a layer or a size."""
-    roles = cx.run.roles
-    for letter in unbound_letters(cx, node):
+@lru_cache(maxsize=1 << 12)
+def shared_letters(roles: Roles, node: Product) -> list[str]:
+    """The unbound letters that pick entries in several of the factors, rather than name a layer or a size."""
+
+    def picks_entries(letter: str) -> bool:
         is_size = Name(Symbol(letter)) in roles.sizes and not roles.habits.is_index_letter(letter)
-        if letter.lstrip("\\").islower() and not is_size and not roles.habits.is_step_letter(letter):
-            yield letter
+        return letter.lstrip("\\").islower() and not is_size and not roles.habits.is_step_letter(letter)
+
+    uses = Counter(letter for factor in node.factors for letter in dict.fromkeys(unbound_letters(roles, factor)))
+    return [letter for letter, count in uses.items() if count > 1 and picks_entries(letter)]
 
 
 def reduction(cx: Frame, operator: BigOperator, operand: Node) -> Value:
@@ -98,7 +103,8 @@ def reduction(cx: Frame, operator: BigOperator, operand: Node) -> Value:
     inner, indices, limits = bind(cx, ranges, site_of(operator))
     value = inner.value(operand)
     guards = [restriction_guard(inner, restriction) for restriction in (*limits, *restrictions)]
-    if operator.op in ("max", "min") and not all(part.letter in set(unbound_letters(cx, operand)) for part in ranges):
+    letters = {part.letter for part in ranges}
+    if operator.op in ("max", "min") and not letters.issubset(unbound_letters(cx.run.roles, operand)):
         raise Unclear("a minimum or maximum over a real variable is not checked")
     if operator.op == "prod" and len(value.axes) > 1:
         raise Unclear("a product of matrices over an index is not read")
@@ -162,7 +168,7 @@ def ranges_of(cx: Frame, operator: BigOperator, operand: Node) -> tuple[list[Ran
     if restrictions and not waiting and not ranges:
         waiting = _restricted_letters(cx, restrictions[0], operand)
     elif operator.lower is None:
-        waiting = [letter for letter in dict.fromkeys(unbound_letters(cx, operand)) if not cx.running(letter)]
+        waiting = [letter for letter in dict.fromkeys(unbound_letters(cx.run.roles, operand)) if not cx.running(letter)]
         waiting = [letter for letter in waiting if cx.run.roles.habits.is_index_letter(letter)]
     first = None if operator.upper is None else FIRST
     ranges += [_declared_range(cx, letter) or Range(letter, first, operator.upper) for letter in waiting]
@@ -229,9 +235,10 @@ def _restricted_letters(cx: Frame, restriction: Node, operand: Node) -> list[str
         raise Unclear(f"the set in `{to_latex(restriction)}` is not known")
     sides = restriction.sides if isinstance(restriction, Relation) else ()
     plain = [letter for side in sides if (letter := letter_of(side))]
-    plain = [letter for letter in plain if letter in set(unbound_letters(cx, operand))] or plain
-    letters = [letter for letter in plain if cx.run.roles.habits.is_index_letter(letter) and letter.isascii()]
-    letters = [letter for letter in letters if not letter.startswith("\\")] or list(unbound_letters(cx, restriction))
+    roles = cx.run.roles
+    plain = [letter for letter in plain if letter in set(unbound_letters(roles, operand))] or plain
+    letters = [letter for letter in plain if roles.habits.is_index_letter(letter) and letter.isascii()]
+    letters = [letter for letter in letters if not letter.startswith("\\")] or list(unbound_letters(roles, restriction))
     new = [letter for letter in dict.fromkeys(letters) if not cx.running(letter)]
     return new or letters[:1]
 

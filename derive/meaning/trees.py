@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from derive.latex.syntax import (
@@ -83,10 +84,11 @@ def transformed(node: Node, rule: Callable[[Node], Node]) -> Node:
             return value
         changes: dict[str, Any] = {}
         if not isinstance(value, Symbol | Number):
-            for member in fields(value):
-                old = getattr(value, member.name)
+            names: tuple[str, ...] = value.__match_args__
+            for name in names:
+                old = getattr(value, name)
                 if (new := visit(old)) is not old:
-                    changes[member.name] = new
+                    changes[name] = new
         return rule(replace(value, **changes) if changes else value)
 
     result: Node = visit(node)
@@ -180,6 +182,7 @@ def letter_of(node: Node) -> str | None:
     return node.name + "'" * primes if node.name.lstrip("\\").isalpha() else None
 
 
+@lru_cache(maxsize=1 << 10)
 def letter_node(letter: str) -> Node:
     symbol = Symbol(letter.rstrip("'"))
     return Scripted(symbol, primes=letter.count("'")) if "'" in letter else symbol

@@ -212,7 +212,7 @@ def _defined(run: Pass, key: Key, definition: Definition) -> Variable:
             value = substituted(run.frame(key, steps_for(substitute.key.step, key.step)), substitute)
             return Variable(define(run.latex(key), value.indices, value.body, definition.origin))
         return _read(
-            replace(cx, wants_scalar=run.roles.is_scalar(key.name) or bool(definition.mention.indices)), key, definition
+            cx.wanting_scalar(run.roles.is_scalar(key.name) or bool(definition.mention.indices)), key, definition
         )
     except Problem as problem:
         if not problem.origin:

@@ -7,10 +7,11 @@ is being taken has an ε of its own, at its own level, so duals nest: both parts
 from __future__ import annotations
 
 import math
+import string
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from functools import lru_cache
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -172,16 +173,32 @@ def summed(value: Value, over: Extents) -> Value:
 
 
 def _contracted(over: Extents, *grids: Grid) -> Grid:
-    extents = extents_of(*grids)
-    kept = tuple(axis for axis in extents if axis not in over)
-    precise = is_precise(grids[0].data)
-    require_room(math.prod(extents.values()), precise, MAX_PRODUCTS)
-    require_room(math.prod(extents[axis] for axis in kept), precise)
-    label = {axis: position for position, axis in enumerate(extents)}
-    operands: list[Any] = [part for grid in grids for part in (grid.data, [label[axis] for axis in grid.axes])]
-    data = np.asarray(np.einsum(*operands, [label[axis] for axis in kept]), dtype=grids[0].data.dtype)
-    repeats = math.prod(extent for axis, extent in over.items() if axis not in extents)
-    return Grid(kept, data if repeats == 1 else data * repeats)
+    first = grids[0].data
+    plan = _plan(tuple(over.items()), *[(grid.axes, grid.data.shape) for grid in grids])
+    require_room(plan.products, is_precise(first), MAX_PRODUCTS)
+    require_room(plan.entries, is_precise(first))
+    data = np.asarray(np.einsum(plan.formula, *[grid.data for grid in grids]), dtype=first.dtype)
+    return Grid(plan.kept, data if plan.repeats == 1 else data * plan.repeats)
+
+
+class _Plan(NamedTuple):
+    formula: str  # for einsum
+    kept: Axes
+    products: int
+    entries: int
+    repeats: int  # the number of equal terms, from summed axes that no factor has
+
+
+@lru_cache(maxsize=1 << 12)
+def _plan(over: tuple[tuple[Axis, int], ...], *factors: tuple[Axes, tuple[int, ...]]) -> _Plan:
+    extents = {axis: extent for axes, shape in factors for axis, extent in zip(axes, shape, strict=True)}
+    _require_few(extents)
+    kept = tuple(axis for axis in extents if axis not in dict(over))
+    letters = dict(zip(extents, string.ascii_letters, strict=False))
+    *operands, result = ("".join(map(letters.__getitem__, axes)) for axes in (*(axes for axes, _ in factors), kept))
+    entries = math.prod(extents[axis] for axis in kept)
+    repeats = math.prod(extent for axis, extent in over if axis not in extents)
+    return _Plan(f"{','.join(operands)}->{result}", kept, math.prod(extents.values()), entries, repeats)
 
 
 def contract(factors: Sequence[Value], over: Extents) -> Value:

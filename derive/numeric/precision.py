@@ -35,7 +35,7 @@ def digits(count: int, upward: bool) -> AbstractContextManager[decimal.Context]:
 
 
 def is_precise(numbers: Numbers) -> bool:
-    return bool(numbers.dtype == object)
+    return numbers.dtype.hasobject
 
 
 def convert(numbers: Any, precise: bool) -> Numbers:

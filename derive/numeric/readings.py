@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from derive.ir.build import lift
@@ -42,14 +44,20 @@ class Reading:
 
     def differing(self, share: float, floor: float = 0) -> list[Entry]:
         """The entries that differ most, in absolute and in relative terms, if by more than the share and the floor."""
+        gap, scale = self._gaps
+        with np.errstate(all="ignore"):
+            differs = gap > share * scale + floor
+            if not differs.any():
+                return []
+            return list(dict.fromkeys([_argmax(np.where(differs, gap, 0)), _argmax(np.where(differs, gap / scale, 0))]))
+
+    @cached_property
+    def _gaps(self) -> tuple[Numbers, Numbers]:
+        """How far the sides are apart at each entry, and what that is measured against."""
         left, right = np.where(self.compared, self.left, 0), np.where(self.compared, self.right, 0)
         with np.errstate(all="ignore"):
-            gap, size = abs(left - right), np.maximum(abs(left), abs(right))
-            scale = size + size.max() / 100
-            gap = np.where(gap > share * scale + floor, gap, 0)
-            if not gap.any():
-                return []
-            return list(dict.fromkeys([_argmax(gap), _argmax(np.where(gap > 0, gap / scale, 0))]))
+            size = np.maximum(abs(left), abs(right))
+            return abs(left - right), size + size.max() / 100
 
 
 def _argmax(numbers: Numbers) -> Entry:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Sample:
 
     @property
     def work(self) -> int:
-        return sum(point.work for point in (self.point, *self.magnified.values()))
+        return self.point.work + sum(map(attrgetter("work"), self.magnified.values()))
 
 
 _cache: dict[Trial, Sample | None] = {}

@@ -165,7 +165,8 @@ def _is_vacuous(interpretation: Interpretation) -> bool:
     claim = interpretation.outcome
     if not isinstance(claim, Claim) or not _agrees(interpretation, quick=True):
         return False
-    return isinstance(compare(replace(claim, right=ZERO)), Agreement)
+    vanishing = replace(claim, right=ZERO)
+    return not isinstance(compare(vanishing, quick=True), Counterexample) and isinstance(compare(vanishing), Agreement)
 
 
 def _miscounts(interpretation: Interpretation) -> bool:

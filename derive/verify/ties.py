@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
+from derive.calculus.prove import prove
 from derive.errors import InputError
 from derive.ir import nodes as ir
 from derive.ir.build import define
@@ -21,7 +22,7 @@ from derive.latex.syntax import Node
 from derive.layers import LAYERS, MODELS
 from derive.layers.compose import apply
 from derive.meaning import arrays
-from derive.meaning.claims import Question
+from derive.meaning.claims import Question, interpret
 from derive.meaning.context import Frame, Value
 from derive.meaning.declarations import head_in
 from derive.meaning.directives import Directive
@@ -99,10 +100,12 @@ def _check(reader: Reader, tie: _Tie, formula: Formula, steps: Sequence[Judged])
     lines = []
     for step in _gradients_through(steps, definition.origin):
         question = replace(step.question, scope=replace(step.chain.scope, horizon=formula.position))
-        finding = judge_under(question, replace(step.finding.interpretation.reading, substitute=substitute))
+        reading = replace(step.finding.interpretation.reading, substitute=substitute)
         line, _ = step.side.place.source.position(step.side.place.start)
-        if finding.verdict != "proved":
-            return _result(tie, finding, f"the library's gradient for the step on line {line}")
+        # The evaluator has borne out both the step and the forward equation, so it is asked only if no proof is found.
+        claim = interpret(question, reading).outcome
+        if not (isinstance(claim, Claim) and prove(claim)):
+            return _result(tie, judge_under(question, reading), f"the library's gradient for the step on line {line}")
         lines.append(str(line))
     gradients = f" and the hand-derived gradient{'s' * (len(lines) > 1)} (line {', '.join(lines)})" if lines else ""
     message = f"layer {tie.directive.word}: the library agrees with the forward equation{gradients}"
