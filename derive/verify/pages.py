@@ -34,17 +34,17 @@ _OF_DEFINITIONS = {
 def load_layer(path: Path) -> Layer:
     """The page's forward equations. A wrong claim does not stop them here."""
     reader = _reader(path)
-    return layer_of(reader, _reading(reader), path)
+    return layer_of(reader, _reading(reader, path), path)
 
 
 def load_network(path: Path) -> Network:
     reader = _reader(path)
-    return network_of(reader, _reading(reader), path)
+    return network_of(reader, _reading(reader, path), path)
 
 
-def _reading(reader: Reader) -> Reading:
+def _reading(reader: Reader, path: Path) -> Reading:
     """Where the notation is open, the page's own gradients tell what is meant: take the choices that they need."""
-    steps = under_best_layout(reader.chains, None)
+    steps = under_best_layout(reader.chains, load_config(path.parent).layout)
     readings = [step.finding.interpretation.reading for step in steps if step.finding.is_confirmed]
     needed = {option.key: option for reading in readings for option in reading.options}
     return Reading(options=tuple(option for key, option in needed.items() if _kind(key) in _OF_DEFINITIONS))

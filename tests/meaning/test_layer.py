@@ -35,6 +35,13 @@ def test_what_a_page_computes(text, x, expected, tmp_path):
     np.testing.assert_allclose(result, expected)
 
 
+def test_a_gradient_in_the_configured_layout_settles_how_a_definition_is_read(tmp_path):
+    (tmp_path / "pyproject.toml").write_text('[tool.derive]\nlayout = "numerator"\n')
+    page = MATRIX + r"$y = \sum_{n,d} x_{nd} / 2 x_{nd}$, $\frac{\partial y}{\partial x} = x^\top$"
+    result, _ = imported(render(layer_of(page, tmp_path), "numpy")).forward(x=X)
+    np.testing.assert_allclose(result, (X**2).sum() / 2)
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
