@@ -151,6 +151,8 @@ def _searched(point: Point, facts: Sequence[Guard], random: np.random.Generator)
         values = np.vstack(
             [random.choice(options(tensor, point), (point.inputs[tensor].size, MAX_OPTIONS)) for tensor in tensors]
         )
+        if (values == entries[:, None]).all():
+            break  # at these sizes no entry has another value
         slopes = np.nan_to_num(_jacobian(point, facts, tensors)).T
         require_room(slopes.size * MAX_OPTIONS, False)
         predicted = _shortfall(residuals + (values - entries[:, None])[..., None] * slopes[:, None], comparisons)
