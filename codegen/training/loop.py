@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -19,7 +18,6 @@ from codegen.training.step import MAX_PIECE, descent
 from derive.errors import InputError
 
 DIVERGENCE = 100  # a loss this many times the first one, or than 1 if that is more, is not coming back
-REPORTED_EXAMPLES = 1000  # at a time: moving a progress bar is a noticeable part of a small step
 MAX_ENTRIES = 100_000_000  # in the named values of one call of the module
 
 
@@ -38,26 +36,23 @@ class Epoch:
 
 
 def train(
-    model: Model, state: State, data: Dataset, workers: int, on_progress: Callable[[int], None] = lambda _: None
+    model: Model, state: State, data: Dataset, workers: int, on_batch: Callable[[int], None] = lambda size: None
 ) -> Generator[Epoch, None, None]:
-    """Run the epochs that the state has left, changing it in place. `on_progress` hears of examples done."""
+    """Run the epochs that the state has left, changing it in place. `on_batch` hears the size of each batch."""
     batch_size = min(state.settings.batch_size, len(data.train))
     piece_size = batch_size if model.dependence.coupled else min(batch_size, MAX_PIECE)
     _check_memory(model, piece_size)
-    between_reports = math.ceil(REPORTED_EXAMPLES / batch_size)
     watch = _DivergenceWatch()
-    with descent(model, state, batch_size, workers) as steps:
+    with descent(model, state, batch_size, workers) as team:
         while state.epochs_left:
             # An overflow is reported once, as divergence, rather than by a warning from every line that meets it.
             with np.errstate(all="ignore"):
                 started = time.perf_counter()
                 losses, sizes = [], []
-                for batch, rate in batches(data.train, state.settings, state.epochs_done):
-                    losses.append(watch.checked(steps.step(batch, rate)))
-                    sizes.append(len(batch))
-                    if len(sizes) % between_reports == 0:
-                        on_progress(sum(sizes[-between_reports:]))
-                steps.settle()
+                for size, loss in team.steps(batches(data.train, state.settings, state.epochs_done)):
+                    losses.append(watch.checked(loss))
+                    sizes.append(size)
+                    on_batch(size)
                 seconds = time.perf_counter() - started
                 watch.check_weights(state)
                 predictions = _predict(model, state, data.test, piece_size)

@@ -61,5 +61,5 @@ class Model:
 
     def _pixels(self, digits: Digits) -> Floats:
         pixels = digits.images.reshape(self._image_shape).astype(np.float32)
-        pixels *= 1 / 255
+        pixels /= 255
         return pixels

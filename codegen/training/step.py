@@ -1,4 +1,4 @@
-"""One step of descent, shared among workers: each takes a part of the batch, and then a part of the weights.
+"""Steps of descent, each shared among workers: each takes a part of the batch, and then a part of the weights.
 
 Parts are fixed by the sizes and added in a fixed order, so a given number of workers always gives the same bits.
 """
@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -24,10 +24,11 @@ from codegen.training.team import CACHE_LINE, Member, Shared, team
 
 MAX_PIECE = 128  # examples in one call of the module, so that a large batch needs no more memory than a small one
 MAX_BLOCK = 1 << 17  # weights in one update: its passes over them then stay in the cache
-BLAS_FILLING_SIDE = 1024
+BLAS_FILLING_SIDE = 1024  # of a square matrix
 MAX_WORKERS = 4  # by default; each adds a whole gradient to be summed
 MIN_WORKER_EXAMPLES = 16
 LINE = CACHE_LINE // np.dtype(np.float32).itemsize  # weights; every row and block starts on a line
+RUN_EXAMPLES = 1000  # in the steps that are ordered at once; between orders the helpers are idle
 ORDER = np.dtype([("examples", np.int64), ("rate", np.float64), ("step", np.int64)])
 
 
@@ -44,25 +45,25 @@ class _Table:
 
     def __init__(self, model: Model, optimizer: str, batch_size: int, workers: int) -> None:
         self.optimizer = OPTIMIZERS[optimizer]
-        self.order = Shared(ORDER)
-        self.images, self.labels = Shared(np.uint8, batch_size, SIDE, SIDE), Shared(np.uint8, batch_size)
+        steps = math.ceil(RUN_EXAMPLES / batch_size)
+        self.orders = Shared(ORDER, steps)  # those that have no examples are not carried out
+        self.images, self.labels = Shared(np.uint8, steps, batch_size, SIDE, SIDE), Shared(np.uint8, steps, batch_size)
         width = LINE * math.ceil(model.size / LINE)
         self.weights = Shared(np.float32, width)
         self.moments = Shared(np.float32, len(self.optimizer.moments), width)
         self.gradients = Shared(np.float32, workers, width)
-        self.losses = Shared(np.float64, workers)
+        self.losses = Shared(np.float64, steps, workers)
 
 
 class _Worker:
     def __init__(self, model: Model, table: _Table, member: Member) -> None:
-        self.order, self.losses = table.order.array(), table.losses.array()
-        self.batch = Digits(table.images.array(), table.labels.array())
+        self.orders, self.losses = table.orders.array(), table.losses.array()
+        self.batches = list(map(Digits, table.images.array(), table.labels.array()))
         self._model, self._member, self._update = model, member, table.optimizer.update
         weights, moments, gradients = table.weights.array(), table.moments.array(), table.gradients.array()
         self._gradient_row = gradients[member.number]
         self._weights, self._gradients = _by_name(model, weights), _by_name(model, self._gradient_row)
         self._workspace: Workspace = {}
-        _touch_blas_buffers()
         rounds = math.ceil(model.size / (member.team_size * MAX_BLOCK))
         blocks = _cut(len(weights), member.team_size * rounds, LINE)
         own_first = [*gradients[member.number :], *gradients[: member.number]]  # its own is in its cache
@@ -70,19 +71,22 @@ class _Worker:
             (weights[block], list(moments[:, block]), [gradient[block] for gradient in own_first])
             for block in blocks[member.number :: member.team_size]
         ]
+        _touch_blas_buffers()
+        member.meet()  # so that no epoch is timed with the start of a helper
 
-    def step(self) -> None:
-        """Carry out the order on the table. One with no examples only waits for the last step to be finished."""
-        self._member.meet()
-        examples, rate, step = self.order.item()
-        if examples:
-            part = _cut(examples, self._member.team_size)[self._member.number]
-            self.losses[self._member.number] = self._differentiate(self.batch[part], examples)
-        self._member.meet()
-        for weights, moments, (gradient, *others) in self._blocks if examples else ():
-            for other in others:
-                gradient += other
-            self._update(weights, gradient, moments, rate, step)
+    def run(self) -> None:
+        """Carry out the orders on the table."""
+        member = self._member
+        member.meet()
+        for place, (examples, rate, step) in enumerate(self.orders[self.orders["examples"] > 0].tolist()):
+            part = self.batches[place][_cut(examples, member.team_size)[member.number]]
+            self.losses[place, member.number] = self._differentiate(part, examples)
+            member.meet()
+            for weights, moments, (gradient, *others) in self._blocks:
+                for other in others:
+                    gradient += other
+                self._update(weights, gradient, moments, rate, step)
+            member.meet()
 
     def _differentiate(self, digits: Digits, batch_size: int) -> float:
         """What these digits add to the loss of their batch. What they add to its gradient goes on the table."""
@@ -108,23 +112,23 @@ class _Worker:
 
 
 class Descent:
-    """The worker that gives the orders. The state may be read only after `settle`."""
+    """The worker that gives the orders."""
 
     def __init__(self, state: State, worker: _Worker) -> None:
         self._state, self._worker = state, worker
 
-    def step(self, batch: Digits, rate: float) -> float:
-        """Move the weights, and return the loss that they had for one example of the batch."""
+    def steps(self, batches: Iterator[tuple[Digits, float]]) -> Iterator[tuple[int, float]]:
+        """Take a step on each batch at its rate. Gives the size of each, and the loss for one example before it."""
         worker = self._worker
-        self._state.steps_done += 1
-        worker.batch.images[: len(batch)], worker.batch.labels[: len(batch)] = batch.images, batch.labels
-        worker.order[...] = len(batch), rate, self._state.steps_done
-        worker.step()
-        return sum(worker.losses.tolist())
-
-    def settle(self) -> None:
-        self._worker.order[...] = 0
-        self._worker.step()
+        while run := list(islice(batches, len(worker.orders))):
+            worker.orders[:] = 0
+            for place, (batch, rate) in enumerate(run):
+                self._state.steps_done += 1
+                worker.orders[place] = len(batch), rate, self._state.steps_done
+                shared = worker.batches[place]
+                shared.images[: len(batch)], shared.labels[: len(batch)] = batch.images, batch.labels
+            worker.run()
+            yield from zip([len(batch) for batch, _ in run], worker.losses.sum(axis=1).tolist(), strict=False)
 
 
 @contextmanager
@@ -137,16 +141,14 @@ def descent(model: Model, state: State, batch_size: int, workers: int) -> Iterat
         row[: model.size] = np.concatenate([arrays[name].ravel() for name in model.shapes])
         arrays.update(_by_name(model, row))
     with team(processes, partial(_follow_orders, model, table)) as member, threadpool_limits(threads, "blas"):
-        leader = Descent(state, _Worker(model, table, member))
-        leader.settle()
-        yield leader
+        yield Descent(state, _Worker(model, table, member))
 
 
 def _follow_orders(model: Model, table: _Table, member: Member) -> None:
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
         worker = _Worker(model, table, member)
         while True:
-            worker.step()
+            worker.run()
 
 
 def _touch_blas_buffers() -> None:
