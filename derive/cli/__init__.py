@@ -25,7 +25,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        sys.exit(app(prog_name="derive", standalone_mode=False))
+        sys.exit(app(prog_name="derive", standalone_mode=False) or 0)
     except click.UsageError as error:
         error.show()
         sys.exit(2)

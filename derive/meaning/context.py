@@ -31,7 +31,7 @@ Outcome = TypeVar("Outcome")
 Topic = Literal["axes", "integer", "hidden", "unrolled", "limits", "varied", "window", "squared", "mode"]
 
 
-@dataclass(slots=True)  # not frozen, like Frame
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but not frozen, which would make it dearer to build
 class Value:
     """An array, given by its entry. A vector is a column, and `None` is an axis of length one: a row is (None, j)."""
 

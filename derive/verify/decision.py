@@ -21,13 +21,17 @@ def decide(claim: Claim) -> Proof | Outcome:
     return (outcome.kind == "too large" and prove(claim)) or outcome
 
 
+def fails_at_a_glance(claim: Claim) -> bool:
+    """At one point and in floats, so it may spare work, but accuses nothing."""
+    return isinstance(compare(claim, quick=True), Counterexample)
+
+
 def needed_conditions(proof: Proof) -> tuple[Condition, ...]:
     """Those that the proof cannot do without. One point mostly shows that sooner than a search for another proof."""
 
     @cache
     def suffice(conditions: tuple[Condition, ...]) -> bool:
-        glance = compare(replace(proof.claim, conditions=conditions), quick=True)
-        return not isinstance(glance, Counterexample) and proof.holds_given(conditions)
+        return not fails_at_a_glance(replace(proof.claim, conditions=conditions)) and proof.holds_given(conditions)
 
     kept = () if not proof.claim.conditions or suffice(()) else proof.claim.conditions
     for condition in kept:

@@ -21,7 +21,7 @@ from derive.meaning.readings import Reading
 from derive.meaning.trees import is_zero
 from derive.numeric.compare import compare
 from derive.numeric.outcomes import Agreement, Counterexample, Inconclusive
-from derive.verify.decision import decide
+from derive.verify.decision import decide, fails_at_a_glance
 from derive.verify.results import Verdict
 
 MAX_READINGS = 64
@@ -157,7 +157,7 @@ def over_readings(question: Question, start: Reading, strict: bool) -> Finding:
 
 def _differs_at_a_glance(interpretation: Interpretation) -> bool:
     claim = interpretation.outcome
-    return not isinstance(claim, Claim) or isinstance(compare(claim, quick=True), Counterexample)
+    return not isinstance(claim, Claim) or fails_at_a_glance(claim)
 
 
 def _is_vacuous(interpretation: Interpretation) -> bool:
@@ -166,7 +166,7 @@ def _is_vacuous(interpretation: Interpretation) -> bool:
     if not isinstance(claim, Claim) or not _agrees(interpretation, quick=True):
         return False
     vanishing = replace(claim, right=ZERO)
-    return not isinstance(compare(vanishing, quick=True), Counterexample) and isinstance(compare(vanishing), Agreement)
+    return not fails_at_a_glance(vanishing) and isinstance(compare(vanishing), Agreement)
 
 
 def _miscounts(interpretation: Interpretation) -> bool:
