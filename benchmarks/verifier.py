@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import statistics
 from pathlib import Path
 
@@ -13,6 +14,7 @@ BASELINE = "`import sympy`"
 
 
 def run(scratch: Path, rounds: int, documents: Path | None) -> str:
+    compileall.compile_dir(ROOT / "derive", quiet=1)  # as pip has done for SymPy
     short, long = scratch / "short.md", scratch / "long.md"
     short.write_text(document(1), encoding="utf-8")
     long.write_text(document(COPIES), encoding="utf-8")
