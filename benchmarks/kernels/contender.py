@@ -1,6 +1,7 @@
 """Time one implementation of one layer: `python -m benchmarks.kernels.contender CONTENDER LAYER FOLDER`.
 
-The folder holds the generated modules, and receives CONTENDER.npz with the time and the results.
+The folder holds the generated modules under the contender's name, and receives CONTENDER.npz with the time and the
+results.
 """
 
 from __future__ import annotations
@@ -30,12 +31,13 @@ def prepare(contender: str, name: str, folder: Path) -> Pass:
         from benchmarks.kernels import with_torch  # its thread pool must not be in the others' processes
 
         return with_torch.prepare(name, inputs, upstream)
-    sys.path.insert(0, str(folder))
+    sys.path.insert(0, str(folder / contender))
     module = importlib.import_module(name)
+    options: dict[str, Arrays] = {"workspace": {}} if contender == "workspace" else {}
 
     def generated() -> tuple[Array, Arrays]:
-        output, saved = module.forward(**inputs)
-        return output, module.backward(saved, upstream)
+        output, saved = module.forward(**inputs, **options)
+        return output, module.backward(saved, upstream, **options)
 
     return generated
 

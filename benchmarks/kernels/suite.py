@@ -11,18 +11,31 @@ from benchmarks.kernels.cases import CASES
 from benchmarks.measure import ROOT, BenchmarkFailed, ratio, run_python, table
 
 PAGES = ROOT / "tests" / "pages" / "layers"
-CONTENDERS = ("generated", "handwritten", "torch")
+CONTENDERS = ("generated", "workspace", "handwritten", "torch")
+PROCESSES = 3  # of each contender in a round: a process is faster or slower by where its arrays fall in memory
 TOLERANCE = 1e-4  # of an array's largest entry
-HEADER = ("Layer", "Generated, ms", "Handwritten, ms", "PyTorch, ms", "Handwritten ÷ generated", "PyTorch ÷ generated")
+HEADER = (
+    "Layer",
+    "Generated, ms",
+    "Handwritten ÷ generated",
+    "PyTorch ÷ generated",
+    "With a workspace, ms",
+    "Handwritten ÷ that",
+    "PyTorch ÷ that",
+)
 
 
 def run(scratch: Path, rounds: int) -> str:
-    run_python("-m", "derive", "generate", *(PAGES / f"{name}.md" for name in CASES), "--out", scratch)
+    generate = ("-m", "derive", "generate", *(PAGES / f"{name}.md" for name in CASES))
+    run_python(*generate, "--out", scratch / "generated")
+    run_python(*generate, "--out", scratch / "workspace", "--workspace")
     rows = []
     for name, case in CASES.items():
-        ours, *peers = zip(*(_round(name, scratch) for _ in range(rounds)), strict=True)
-        times = [f"{1000 * statistics.median(seconds):.1f}" for seconds in (ours, *peers)]
-        rows.append((case.title, *times, *(ratio(peer, ours) for peer in peers)))
+        generated, workspace, *peers = zip(*(_round(name, scratch) for _ in range(PROCESSES * rounds)), strict=True)
+        row = [case.title]
+        for ours in (generated, workspace):
+            row += [f"{1000 * statistics.median(ours):.1f}", *(ratio(peer, ours) for peer in peers)]
+        rows.append(row)
     return table(HEADER, rows)
 
 

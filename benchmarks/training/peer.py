@@ -39,7 +39,8 @@ def main(make_trainer: Callable[[str, str, dict[str, NDArray[np.float32]]], Trai
     rows = []
     for epochs_done in range(EPOCHS):
         started = time.perf_counter()
-        losses = [trainer.step(batch, rate) for batch, rate in batches(data.train, settings, epochs_done)]
+        planned = batches(len(data.train), settings, epochs_done)
+        losses = [trainer.step(data.train[rows], rate) for rows, rate in planned]
         float(losses[-1])  # waits for the last step
         seconds = time.perf_counter() - started
         pieces = (data.test[start : start + TEST_PIECE] for start in range(0, len(data.test), TEST_PIECE))

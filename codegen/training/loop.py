@@ -14,7 +14,7 @@ from codegen.training.model import Model, Workspace
 from codegen.training.optimizers import cosine_decay
 from codegen.training.settings import Settings
 from codegen.training.state import State
-from codegen.training.step import MAX_PIECE, descent
+from codegen.training.step import MAX_PIECE, Batch, descent
 from derive.errors import InputError
 
 DIVERGENCE = 100  # a loss this many times the first one, or than 1 if that is more, is not coming back
@@ -36,9 +36,9 @@ class Epoch:
 
 
 def train(
-    model: Model, state: State, data: Dataset, workers: int, on_batch: Callable[[int], None] = lambda size: None
+    model: Model, state: State, data: Dataset, workers: int, on_progress: Callable[[int], None] = lambda _: None
 ) -> Generator[Epoch, None, None]:
-    """Run the epochs that the state has left, changing it in place. `on_batch` hears the size of each batch."""
+    """Run the epochs that the state has left, changing it in place. `on_progress` hears of examples done."""
     batch_size = min(state.settings.batch_size, len(data.train))
     piece_size = batch_size if model.dependence.coupled else min(batch_size, MAX_PIECE)
     _check_memory(model, piece_size)
@@ -48,11 +48,13 @@ def train(
             # An overflow is reported once, as divergence, rather than by a warning from every line that meets it.
             with np.errstate(all="ignore"):
                 started = time.perf_counter()
-                losses, sizes = [], []
-                for size, loss in team.steps(batches(data.train, state.settings, state.epochs_done)):
-                    losses.append(watch.checked(loss))
-                    sizes.append(size)
-                    on_batch(size)
+                losses: list[float] = []
+                sizes: list[int] = []
+                planned = batches(len(data.train), state.settings, state.epochs_done)
+                for run_sizes, run_losses in team.runs(data.train, planned):
+                    losses += map(watch.checked, run_losses)
+                    sizes += run_sizes
+                    on_progress(sum(run_sizes))
                 seconds = time.perf_counter() - started
                 watch.check_weights(state)
                 predictions = _predict(model, state, data.test, piece_size)
@@ -78,13 +80,13 @@ class _DivergenceWatch:
             raise Diverged("some weights are no longer finite")
 
 
-def batches(digits: Digits, settings: Settings, epochs_done: int) -> Iterator[tuple[Digits, float]]:
-    """The batches of the next epoch, each with its learning rate."""
+def batches(examples: int, settings: Settings, epochs_done: int) -> Iterator[Batch]:
+    """The batches of the next epoch."""
     # Each epoch has its own generator, so a resumed run shuffles as an unbroken one would.
-    order = np.random.default_rng([settings.seed, epochs_done + 1]).permutation(len(digits))
-    for start in range(0, len(digits), settings.batch_size):
-        progress = (epochs_done + start / len(digits)) / settings.epochs
-        yield digits[order[start : start + settings.batch_size]], settings.rate * cosine_decay(progress)
+    order = np.random.default_rng([settings.seed, epochs_done + 1]).permutation(examples)
+    for start in range(0, examples, settings.batch_size):
+        progress = (epochs_done + start / examples) / settings.epochs
+        yield order[start : start + settings.batch_size], settings.rate * cosine_decay(progress)
 
 
 def _predict(model: Model, state: State, digits: Digits, piece_size: int) -> NDArray[np.intp]:

@@ -13,6 +13,7 @@ from functools import cache, partial
 from itertools import islice, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from codegen.training.inputs import Arrays
@@ -31,6 +32,8 @@ LINE = CACHE_LINE // np.dtype(np.float32).itemsize  # weights; every row and blo
 RUN_EXAMPLES = 1000  # in the steps that are ordered at once; between orders the helpers are idle
 ORDER = np.dtype([("examples", np.int64), ("rate", np.float64), ("step", np.int64)])
 
+Batch = tuple[NDArray[np.intp], float]  # the rows of its digits, and its learning rate
+
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -47,7 +50,8 @@ class _Table:
         self.optimizer = OPTIMIZERS[optimizer]
         steps = math.ceil(RUN_EXAMPLES / batch_size)
         self.orders = Shared(ORDER, steps)  # those that have no examples are not carried out
-        self.images, self.labels = Shared(np.uint8, steps, batch_size, SIDE, SIDE), Shared(np.uint8, steps, batch_size)
+        self.images = Shared(np.uint8, steps * batch_size, SIDE, SIDE)  # batch after batch
+        self.labels = Shared(np.uint8, steps * batch_size)
         width = LINE * math.ceil(model.size / LINE)
         self.weights = Shared(np.float32, width)
         self.moments = Shared(np.float32, len(self.optimizer.moments), width)
@@ -58,7 +62,7 @@ class _Table:
 class _Worker:
     def __init__(self, model: Model, table: _Table, member: Member) -> None:
         self.orders, self.losses = table.orders.array(), table.losses.array()
-        self.batches = list(map(Digits, table.images.array(), table.labels.array()))
+        self.digits = Digits(table.images.array(), table.labels.array())
         self._model, self._member, self._update = model, member, table.optimizer.update
         weights, moments, gradients = table.weights.array(), table.moments.array(), table.gradients.array()
         self._gradient_row = gradients[member.number]
@@ -76,11 +80,12 @@ class _Worker:
 
     def run(self) -> None:
         """Carry out the orders on the table."""
-        member = self._member
+        member, start = self._member, 0
         member.meet()
         for place, (examples, rate, step) in enumerate(self.orders[self.orders["examples"] > 0].tolist()):
-            part = self.batches[place][_cut(examples, member.team_size)[member.number]]
-            self.losses[place, member.number] = self._differentiate(part, examples)
+            part = _cut(examples, member.team_size)[member.number]
+            self.losses[place, member.number] = self._differentiate(start + part.start, start + part.stop, examples)
+            start += examples
             member.meet()
             for weights, moments, (gradient, *others) in self._blocks:
                 for other in others:
@@ -88,17 +93,17 @@ class _Worker:
                 self._update(weights, gradient, moments, rate, step)
             member.meet()
 
-    def _differentiate(self, digits: Digits, batch_size: int) -> float:
-        """What these digits add to the loss of their batch. What they add to its gradient goes on the table."""
-        if not len(digits):
+    def _differentiate(self, start: int, stop: int, batch_size: int) -> float:
+        """What these rows add to the loss of their batch. What they add to its gradient goes on the table."""
+        if start == stop:
             self._gradient_row.fill(0)
             return 0.0
-        first, *others = _cut(len(digits), 1 if self._model.dependence.coupled else math.ceil(len(digits) / MAX_PIECE))
-        loss = self._differentiate_piece(digits[first], batch_size)
-        for rows in others:
-            earlier = self._gradient_row.copy()
-            loss += self._differentiate_piece(digits[rows], batch_size)
-            self._gradient_row += earlier
+        loss = 0.0
+        for rows in _cut(stop - start, 1 if self._model.dependence.coupled else math.ceil((stop - start) / MAX_PIECE)):
+            earlier = self._gradient_row.copy() if rows.start else None
+            loss += self._differentiate_piece(self.digits[start + rows.start : start + rows.stop], batch_size)
+            if earlier is not None:
+                self._gradient_row += earlier
         return loss
 
     def _differentiate_piece(self, piece: Digits, batch_size: int) -> float:
@@ -117,18 +122,20 @@ class Descent:
     def __init__(self, state: State, worker: _Worker) -> None:
         self._state, self._worker = state, worker
 
-    def steps(self, batches: Iterator[tuple[Digits, float]]) -> Iterator[tuple[int, float]]:
-        """Take a step on each batch at its rate. Gives the size of each, and the loss for one example before it."""
+    def runs(self, digits: Digits, batches: Iterator[Batch]) -> Iterator[tuple[list[int], list[float]]]:
+        """Take a step on each batch. Each run of them gives their sizes, and their losses for one example."""
         worker = self._worker
         while run := list(islice(batches, len(worker.orders))):
             worker.orders[:] = 0
-            for place, (batch, rate) in enumerate(run):
+            for place, (rows, rate) in enumerate(run):
                 self._state.steps_done += 1
-                worker.orders[place] = len(batch), rate, self._state.steps_done
-                shared = worker.batches[place]
-                shared.images[: len(batch)], shared.labels[: len(batch)] = batch.images, batch.labels
+                worker.orders[place] = len(rows), rate, self._state.steps_done
+            rows = np.concatenate([rows for rows, _ in run])
+            # In its default mode, `take` would copy the images twice.
+            digits.images.take(rows, axis=0, out=worker.digits.images[: len(rows)], mode="clip")
+            worker.digits.labels[: len(rows)] = digits.labels[rows]
             worker.run()
-            yield from zip([len(batch) for batch, _ in run], worker.losses.sum(axis=1).tolist(), strict=False)
+            yield [len(rows) for rows, _ in run], worker.losses[: len(run)].sum(axis=1).tolist()
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from multiprocessing.process import BaseProcess
 from multiprocessing.synchronize import Semaphore
 from typing import Any
@@ -58,11 +59,14 @@ class Member:
 
     def meet(self) -> None:
         """Wait until every member has come this far. What they wrote before can then be read."""
-        others = [arrivals for number, arrivals in enumerate(self.arrivals) if number != self.number]
-        for arrivals in others:
+        for arrivals in self._others:
             arrivals.release()
-        for _ in others:
+        for _ in self._others:
             self._wait(self.arrivals[self.number])
+
+    @cached_property
+    def _others(self) -> list[Semaphore]:
+        return [arrivals for number, arrivals in enumerate(self.arrivals) if number != self.number]
 
     def _wait(self, arrivals: Semaphore) -> None:
         """On a busy machine spinning only keeps the others from a core, so after each vain spin it gets rarer."""

@@ -35,14 +35,14 @@ def test_a_step_follows_the_gradient_of_the_whole_batch_however_it_is_cut(scores
         np.testing.assert_allclose(weights, before[name] - 0.5 * gradients[name], atol=2e-5)
 
 
-@pytest.mark.parametrize(("batch_size", "workers"), [(64, 2), (300, 1), (300, 2)])
+@pytest.mark.parametrize(("batch_size", "workers"), [(64, 2), (300, 1), (300, 2), (1100, 2)])
 def test_later_steps_follow_it_too_when_the_module_writes_gradients_in_place(batch_size, workers):
     mlp, settings = model(MODELS["mlp"]), Settings("sgd", 0.5, epochs=1, batch_size=batch_size)
     expected = states.start(mlp, settings).weights
-    for batch, rate in batches(SAMPLE.train[:700], settings, 0):
-        _, gradients = mlp.gradients(expected, batch, 1.0, {})
+    for rows, rate in batches(2300, settings, 0):
+        _, gradients = mlp.gradients(expected, SAMPLE.train[rows], 1.0, {})
         expected = {name: weights - rate * gradients[name] for name, weights in expected.items()}
-    state, _ = run(MODELS["mlp"], settings, 700, workers)
+    state, _ = run(MODELS["mlp"], settings, 2300, workers)
     for name, weights in state.weights.items():
         np.testing.assert_allclose(weights, expected[name], atol=2e-5)
 
@@ -88,12 +88,10 @@ def test_workers_share_out_the_update_of_a_large_parameter():
 
 
 def test_each_epoch_sees_every_digit_once_in_a_new_order():
-    digits, settings = SAMPLE.train[:100], Settings("sgd", 1.0, epochs=2, batch_size=30)
-    first, second = (
-        [bytes(image) for batch, _ in batches(digits, settings, n) for image in batch.images] for n in (0, 1)
-    )
+    settings = Settings("sgd", 1.0, epochs=2, batch_size=30)
+    first, second = ([row for rows, _ in batches(100, settings, n) for row in rows] for n in (0, 1))
     assert first != second
-    assert sorted(first) == sorted(second) == sorted(map(bytes, digits.images))
+    assert sorted(first) == sorted(second) == list(range(100))
 
 
 @pytest.mark.filterwarnings("error")
