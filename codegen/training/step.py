@@ -1,4 +1,4 @@
-"""Steps of descent, each shared among workers: each takes a part of the batch, and then a part of the weights.
+"""Steps of descent, shared among workers: each takes a part of a batch, and then a part of the weights.
 
 Parts are fixed by the sizes and added in a fixed order, so a given number of workers always gives the same bits.
 """
@@ -159,10 +159,10 @@ def _follow_orders(model: Model, table: _Table, member: Member) -> None:
 
 
 def _touch_blas_buffers() -> None:
-    """BLAS copies its operands into buffers, and prefetches beyond what it copied.
+    """BLAS copies its operands into buffers. One large product makes the system map the pages that small ones miss.
 
-    A page that was never written has no address, so each prefetch from it walks the page tables, and finds nothing to
-    remember. Products that never fill the buffers can thus run at under half their speed, until a large one has run.
+    Until then a small product can run at under half its speed. The likely cause is that it prefetches past the end
+    of its copy, and that each prefetch from an unmapped page walks the page tables.
     """
     square = np.ones((BLAS_FILLING_SIDE, BLAS_FILLING_SIDE), np.float32)
     np.matmul(square, square.copy())
