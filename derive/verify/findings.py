@@ -165,8 +165,7 @@ def _is_vacuous(interpretation: Interpretation) -> bool:
     claim = interpretation.outcome
     if not isinstance(claim, Claim) or not _agrees(interpretation, quick=True):
         return False
-    vanishing = replace(claim, right=ZERO)
-    return not fails_at_a_glance(vanishing) and isinstance(compare(vanishing), Agreement)
+    return isinstance(compare(replace(claim, right=ZERO)), Agreement)  # a glance could take rounding for a value
 
 
 def _miscounts(interpretation: Interpretation) -> bool:
