@@ -54,7 +54,7 @@ class Explorer:
 
     def further_readings(self) -> Iterator[tuple[Trial, Reading]]:
         """Many cheap ones. The trials fall between the thresholds of inputs, but can miss those of computed values."""
-        for trial in further_trials(self.survey) if self.survey.is_branched else ():
+        for trial in further_trials(self.survey):
             if (reading := self.read(trial)) and not reading.is_zero:
                 yield trial, reading
 

@@ -45,10 +45,12 @@ def trials(survey: Survey) -> Iterator[Trial]:
 
 
 def further_trials(survey: Survey) -> Iterator[Trial]:
-    """Many cheap points, at the smallest sizes and at all scales."""
+    """Cheap points at the smallest sizes, where index arithmetic has its edge cases. Branches need many scales too."""
+    if not survey.is_branched and not survey.lengths():
+        return
     space = survey.space
     choices = [sizes for n in (1, 2) if (sizes := admissible(space, (n,) * len(space.sizes), 1)) is not None]
-    for seed, sizes in zip(range(FURTHER_POINTS), cycle(choices)):
+    for seed, sizes in zip(range(FURTHER_POINTS if survey.is_branched else len(choices)), cycle(choices)):
         yield Trial(space, tuple(sizes.values()), seed, Style(uneven=True))
 
 

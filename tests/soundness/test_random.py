@@ -31,3 +31,14 @@ def test_property(name):
             error.add_note(f"repeat it with: python -m tests.soundness.long_run {name} --first {seed} --count 1")
             raise
     assert outcomes.count(telling) >= 0.6 * count
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        218,  # another reading makes both sides zero, but for rounding
+        755,  # the claim is false only where there is a single window
+    ],
+)
+def test_false_pages_that_are_easily_missed(seed):
+    assert PROPERTIES["changed-pages"](seed) == "wrong"

@@ -14,8 +14,10 @@ MEAN = r"\frac{\partial}{\partial A_{ij}} \frac{1}{M} \sum_{k,l} A_{kl}^2 = \fra
 SUFFIX_SUM = r"\frac{\partial}{\partial x_j} \sum_{i=1}^N y_i \sum_{k=1}^i x_k = "
 RAMP = r"\frac{\partial}{\partial q} \max(0, q) = "
 SOFT_MAXIMUM = VECTORS + r", $A \in \mathbb{R}^{M \times K}$, $q = \log \sum_{i,m,k} e^{x_i + A_{mk}^2}$"
+WINDOWS = r"$x \in \mathbb{R}^K$, $K \ge 2$, $s = \sum_{k=0}^{\lfloor K/2 \rfloor - 1} x_{2k}^2$"
 
 TRUE = {
+    "the first window": (WINDOWS, r"\frac{\partial s}{\partial x_0} = 2 x_0"),
     "root of a positive square": (POSITIVE, ROOT),
     "root of a square": (REAL, r"\sqrt{x^2} = |x|"),
     "logarithm of a positive product": (POSITIVE, LOGARITHM),
@@ -38,6 +40,7 @@ FALSE = {
     "root of a square": (REAL, ROOT),
     "only for square shapes": (MATRIX, MEAN),
     "only at size one": (VECTORS, r"\sum_i x_i y_i = \left( \sum_i x_i \right) \left( \sum_j y_j \right)"),
+    "only with several windows": (WINDOWS, r"\frac{\partial s}{\partial x_0} = 2 x_0 [\lfloor K/2 \rfloor > 1]"),
     "only while the index is small": (VECTORS, r"\frac{\partial}{\partial x_j} \sum_{i=1}^N \min(i, 8) x_i = j"),
     "one part in a billion": (REAL, r"\frac{d}{dx} e^x = \left( 1 + 10^{-9} \right) e^x"),
     "only beyond 10": (REAL, r"\max(-10, \min(x, 10)) = x"),
