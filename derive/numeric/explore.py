@@ -53,7 +53,7 @@ class Explorer:
             yield from self.further_readings()
 
     def further_readings(self) -> Iterator[tuple[Trial, Reading]]:
-        """Many cheap ones. The trials fall between the thresholds of inputs, but can miss those of computed values."""
+        """Cheap ones, for what the trials can miss: the least sizes, and the thresholds of computed values."""
         for trial in further_trials(self.survey):
             if (reading := self.read(trial)) and not reading.is_zero:
                 yield trial, reading

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from derive.ir.build import guard
-from derive.ir.nodes import Const, Expr, Size
+from derive.ir.nodes import Const, Expr, Guard, Size
 from derive.ir.walk import subexpressions
 from derive.numeric.evaluate import Point, tensors_behind
 from derive.numeric.survey import Space, Survey, sizes_in
@@ -52,6 +52,19 @@ def _long_wishes(sizes: Sequence[Size], constants: Mapping[Size, int]) -> list[W
         found.append(tuple(lengths[size] + rank % 2 if size in lengths else 2 for rank, size in enumerate(sizes)))
     chance, top = random.Random(len(sizes)), LONG if len(lengths) <= 2 else SMALL[-1]
     return found + [tuple(chance.randint(1, top if size in lengths else 2) for size in sizes) for _ in range(3)]
+
+
+def at_stated_bounds(space: Space) -> dict[Size, int] | None:
+    """With K = 2 where the page says K ≥ 2. A size with no stated bound stays plain: authors leave N > 1 unsaid."""
+    least: dict[Size, int] = {}
+    for condition in space.conditions:
+        match condition.fact:
+            case Guard("<" | "<=" as op, Const(bound), Size() as size) if condition.text:
+                least[size] = max(least.get(size, 1), math.floor(bound) + 1 if op == "<" else math.ceil(bound))
+    if not least:
+        return None
+    plain = dict(zip(space.sizes, _plain_wishes(len(space.sizes))[0], strict=True))
+    return admissible(space, tuple((plain | least).values()), 1)
 
 
 def admissible(space: Space, wish: Wish, shortest: int = 2) -> dict[Size, int] | None:

@@ -14,7 +14,7 @@ from itertools import cycle
 from derive.numeric.draws import MAGNITUDES, Style
 from derive.numeric.evaluate import Point
 from derive.numeric.sampling import Trial
-from derive.numeric.sizes import admissible, wishes
+from derive.numeric.sizes import admissible, at_stated_bounds, wishes
 from derive.numeric.survey import Survey
 
 FEW_ENTRIES = 12  # with no more than these, one point explores little and costs little
@@ -45,12 +45,14 @@ def trials(survey: Survey) -> Iterator[Trial]:
 
 
 def further_trials(survey: Survey) -> Iterator[Trial]:
-    """Cheap points at the smallest sizes, where index arithmetic has its edge cases. Branches need many scales too."""
-    if not survey.is_branched and not survey.lengths():
-        return
+    """A point at the least sizes that the page states. With branches, many more: the smallest sizes, all scales."""
     space = survey.space
+    if least := at_stated_bounds(space):
+        yield Trial(space, tuple(least.values()), 0)
+    if not survey.is_branched:
+        return
     choices = [sizes for n in (1, 2) if (sizes := admissible(space, (n,) * len(space.sizes), 1)) is not None]
-    for seed, sizes in zip(range(FURTHER_POINTS if survey.is_branched else len(choices)), cycle(choices)):
+    for seed, sizes in zip(range(FURTHER_POINTS), cycle(choices)):
         yield Trial(space, tuple(sizes.values()), seed, Style(uneven=True))
 
 

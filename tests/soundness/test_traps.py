@@ -17,6 +17,11 @@ SOFT_MAXIMUM = VECTORS + r", $A \in \mathbb{R}^{M \times K}$, $q = \log \sum_{i,
 WINDOWS = r"$x \in \mathbb{R}^K$, $K \ge 2$, $s = \sum_{k=0}^{\lfloor K/2 \rfloor - 1} x_{2k}^2$"
 
 TRUE = {
+    "the last entry, with N > 1 unsaid": (
+        VECTORS,
+        r"\frac{\partial}{\partial x_N} \sum_{i=1}^{N-1} (x_{i+1} - x_i)^2 = 2 (x_N - x_{N-1})",
+    ),
+    "the first term, with N > 1 unsaid": (VECTORS, r"\frac{\partial}{\partial x_1} \sum_{i=1}^{N-1} x_i^2 = 2 x_1"),
     "the first window": (WINDOWS, r"\frac{\partial s}{\partial x_0} = 2 x_0"),
     "root of a positive square": (POSITIVE, ROOT),
     "root of a square": (REAL, r"\sqrt{x^2} = |x|"),
