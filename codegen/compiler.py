@@ -18,7 +18,7 @@ from codegen.passes.inline import inline
 from codegen.passes.kinks import align_kinks
 from codegen.passes.layout import batch_last
 from codegen.passes.limits import flatten_norms_at_zero
-from codegen.passes.logsumexp import name_reductions, open_logsumexp
+from codegen.passes.logsumexp import bound_exponents, name_reductions, open_logsumexp
 from codegen.passes.reassociate import open_updates, reuse_contractions
 from codegen.passes.recompute import recomputing
 from codegen.passes.repeats import name_repeats
@@ -26,6 +26,7 @@ from codegen.passes.saving import read_scaled
 from codegen.passes.share import share
 from codegen.passes.simplify import factor_out, simplify
 from codegen.passes.stabilize import stabilize
+from codegen.passes.unscaling import unscale_sums
 from codegen.program import Argument, Program
 from codegen.recurrences.hoisting import hoist, name_preactivations, name_single_steps
 from codegen.recurrences.lists import lists_of, name_layers_of_sums
@@ -61,7 +62,9 @@ def compile_loops(layer: Layer, names: Names, costs: Costs) -> Program:
         t: arrays.variable(names.of(t, t.name), t.shape, k)
         for t, k in zip((*layer.inputs, *upstreams), kinds, strict=True)
     }
-    both, _ = recomputing(both if both.carries else both.through([batch_last]), layer.saved, costs, fuses=True)
+    both = both.through([bound_exponents] if both.carries else [bound_exponents, batch_last])
+    both, _ = recomputing(both, layer.saved, costs, fuses=True)
+    both = both if both.carries else both.through([partial(unscale_sums, outputs=both.outputs)])
     return fused_program(frame, both, given, names, costs, saves_parts=not layer.saved)
 
 

@@ -12,8 +12,11 @@ from itertools import combinations
 
 from codegen.costs import Costs
 from codegen.fused.nests import Nest, axes_along, is_short
-from codegen.sizes import equal
-from derive.ir.nodes import Expr, Index, Ref, Tensor
+from codegen.sizes import affine, equal
+from derive.calculus.affine import tidy
+from derive.ir.build import sub
+from derive.ir.nodes import Const, Expr, Index, Ref, Tensor
+from derive.ir.walk import substitute
 
 Choice = Mapping[Nest, Index]  # the index of each nest that a common loop runs over
 
@@ -33,9 +36,15 @@ class Loop:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
+    """A nest that picks rows has one to itself. Threads then share the rows of the table, and need no copies of it."""
+
     nests: tuple[Nest, ...]
     shared: Choice  # the index whose range is shared among threads; empty if there is none
     body: tuple[Loop | Nest, ...]
+
+    @property
+    def is_serial(self) -> bool:
+        return not (self.shared or self.nests[0].by_numpy or self.nests[0].picks_rows)
 
     def is_shared(self, loop: Loop) -> bool:
         return all(self.shared.get(nest) is index for nest, index in loop.indices.items())
@@ -97,7 +106,7 @@ def kernels_of(nests: Sequence[Nest], is_passing: Callable[[Tensor], bool], cost
         return any(map(is_short, choice.values())), sum(costs.entries(tensor.shape) for tensor in tensors)
 
     def start(members: Sequence[Nest]) -> _Group:
-        if members[0].by_numpy:
+        if members[0].by_numpy or members[0].picks_rows:
             return _Group(tuple(members), ())
         choices: list[Choice] = [{}]
         for nest in members:
@@ -108,7 +117,7 @@ def kernels_of(nests: Sequence[Nest], is_passing: Callable[[Tensor], bool], cost
     for group in _grouped(list(map(start, _by_recurrence(nests))), nests, is_worthwhile, is_good, costs):
         best = min(filter(is_good, group.choices), key=cost, default={})
         members, shared = group.nests, {} if is_time(best) else best
-        if not shared and kernels and not (kernels[-1].shared or kernels[-1].nests[0].by_numpy or members[0].by_numpy):
+        if Kernel(members, shared, ()).is_serial and kernels and kernels[-1].is_serial:
             members = (*kernels.pop().nests, *members)
         body = members if members[0].by_numpy else _Level({n: n.indices for n in members}, shared, costs).body()
         kernels.append(Kernel(members, shared, body))
@@ -159,10 +168,13 @@ class _Level:
         ) or is_time(choice)
 
     def _spoils_vectors(self, choice: Choice) -> bool:
-        """Whether a nest could not narrow its last loop to its guards, as a fill needs the whole range, or a function
-        would be taken of single numbers, between longer loops, at each step of a recurrence."""
+        """Whether a nest could not narrow its last loop to its guards, as a fill needs the whole range, or two steps
+        would add into one entry, or a function would be taken of single numbers, between longer loops, at each step
+        of a recurrence."""
         innermost = [] if is_time(choice) else [nest for nest in choice if len(self.left[nest]) == 1]
         if any(nest.guards for nest in innermost) and any(nest.is_fill for nest in innermost):
+            return True
+        if any(_meet_later(first, second, choice) for first, second in combinations(innermost, 2)):
             return True
         if not any(nest.recurrence for nest in choice):
             return False
@@ -185,6 +197,16 @@ class _Level:
         in_blocks = self._needs_blocks(choice)
         left = {n: tuple(i for i in self.left[n] if in_blocks or i is not choice[n]) for n in choice}
         return Loop(choice, _Level(left, self.shared, self.costs, self.in_block or in_blocks).body(), in_blocks)
+
+
+def _meet_later(first: Nest, second: Nest, choice: Choice) -> bool:
+    """Whether one adds into an entry that the other reaches at another step, as y[2i] and y[2i + 2] do."""
+    if first.target.tensor is not second.target.tensor or not first.target.at:
+        return False
+    here, there = first.target.at[-1], substitute(second.target.at[-1], {choice[second]: choice[first]})
+    line, gap = affine(here), tidy(sub(here, there))
+    stride = line.strides.get(choice[first]) if line else None
+    return isinstance(gap, Const) and isinstance(stride, Const) and gap.value != 0 and gap.value % stride.value == 0
 
 
 def _is_outer(index: Index, indices: Sequence[Index]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from codegen.fused.fusion import Kernel, Loop, common_axis, is_time, leaves
 from codegen.fused.nests import Nest, axes_along
+from derive.ir.build import mul
 from derive.ir.nodes import Expr, Index, Ref, Tensor, free_indices
 from derive.ir.walk import subexpressions
 
@@ -41,6 +42,11 @@ def as_one(kernel: Kernel, loop: Loop) -> list[Loop]:
         return nest.time not in indices and nest.target in users and all(_ends_with(part, indices) for part in users)
 
     return loops if not any(each.in_blocks for each in loops) and all(map(is_straight, loops[-1].body)) else [loop]
+
+
+def innermost_length(kernel: Kernel, nest: Nest) -> Expr:
+    joined = (loops for loop in dict(leaves(kernel.body))[nest] if len(loops := as_one(kernel, loop)) > 1)
+    return mul(*(each.extent for each in next(joined, nest.indices[-1:])))
 
 
 def _ends_with(access: Expr, indices: Sequence[Index]) -> bool:

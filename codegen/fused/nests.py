@@ -11,7 +11,7 @@ from codegen.costs import Costs
 from codegen.sizes import affine, equal
 from derive.ir.build import ONE, ZERO, neg, power
 from derive.ir.nodes import Call, Const, Expr, Guard, Index, Ref, Tensor, free_indices
-from derive.ir.walk import subexpressions
+from derive.ir.walk import subexpressions, tensors_in
 
 Join = Literal["set", "sum", "max", "product"]
 Indices = tuple[Index, ...]
@@ -70,6 +70,14 @@ class Nest:
     @property
     def accesses(self) -> tuple[Ref, ...]:
         return self.target, *self.reads
+
+    @property
+    def picks_rows(self) -> bool:
+        """Whether it adds whole rows into a table, at places that the data choose."""
+        match self.target.at:
+            case (row, column) if tensors_in(row) and not (self.guards or self.time or self.matrices):
+                return column is self.indices[-1] and column not in row.free
+        return False
 
     @property
     def is_fill(self) -> bool:

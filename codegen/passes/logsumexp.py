@@ -6,6 +6,7 @@ Over an empty set m is −∞ and s is taken as 1, so a fully masked row of a so
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from typing import cast
@@ -18,6 +19,7 @@ from codegen.passes.graphs import (
     is_defined_everywhere,
     name_after,
     named,
+    rewrite_bodies,
     rewrite_graph,
     with_body,
 )
@@ -112,11 +114,39 @@ def _softmax(
     for term in map(neg, terms_of(exponent)):
         if isinstance(term, Ref) and (lse := opened.get(term.tensor)):
             logits = _use_opened(collect_terms(add(exponent, term)), opened)
-            for chosen in permutations(logits.free, len(lse.reduction.indices)):
-                renamed = dict(zip((*lse.indices, *lse.reduction.indices), (*term.at, *chosen), strict=True))
-                guards = tuple(substitute(condition, renamed) for condition in lse.reduction.guards)
-                same_extents = all(a.extent is b.extent for a, b in zip(chosen, lse.reduction.indices, strict=True))
-                difference = collect_terms(sub(logits, substitute(lse.reduction.body, renamed)))
-                if same_extents and difference is ZERO and all(condition in beside for condition in guards):
-                    return substitute(lse.softmax, renamed), guards
+            if (renamed := _as_term_of(lse.reduction, lse.indices, term, logits, beside)) is not None:
+                return substitute(lse.softmax, renamed), tuple(substitute(g, renamed) for g in lse.reduction.guards)
     return None
+
+
+def _as_term_of(
+    reduction: Reduce, indices: tuple[Index, ...], entry: Ref, value: Expr, beside: Sequence[Expr]
+) -> dict[Index, Expr] | None:
+    """If the value is among those that this entry reduces, wherever the guards beside it hold: at which indices."""
+    for chosen in permutations(value.free, len(reduction.indices)):
+        renamed = dict(zip((*indices, *reduction.indices), (*entry.at, *chosen), strict=True))
+        same_extents = all(a.extent is b.extent for a, b in zip(chosen, reduction.indices, strict=True))
+        is_included = all(substitute(condition, renamed) in beside for condition in reduction.guards)
+        if same_extents and is_included and collect_terms(sub(value, substitute(reduction.body, renamed))) is ZERO:
+            return renamed
+    return None
+
+
+def bound_exponents(roots: Roots) -> Roots:
+    """exp(z − max z) is exp(min(z − max z, 0)). Loops compute that faster, since it cannot overflow."""
+
+    def bounded(factor: Expr, beside: Sequence[Expr]) -> Expr:
+        exponent = factor.args[0] if isinstance(factor, Call) and factor.function == "exp" else ZERO
+        for term in map(neg, terms_of(exponent)):
+            largest = body_of(term.tensor) if isinstance(term, Ref) and term.tensor.definition else None
+            if isinstance(term, Ref) and isinstance(largest, Reduce) and largest.op == "max":
+                logits = collect_terms(add(exponent, term))
+                if _as_term_of(largest, indices_of(term.tensor), term, logits, beside) is not None:
+                    return call("exp", call("min", exponent, 0))
+        return factor
+
+    def rule(body: Expr) -> Expr:
+        factors = factors_of(body)
+        return mul(*(bounded(factor, factors) for factor in factors))
+
+    return rewrite_bodies(roots, rule)

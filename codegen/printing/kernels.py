@@ -9,6 +9,7 @@ from itertools import count
 
 from codegen.arrays import Op
 from codegen.fused.fusion import repeated
+from codegen.fused.joining import innermost_length
 from codegen.fused.nests import Nest
 from codegen.fused.program import Run
 from codegen.names import Names
@@ -23,7 +24,7 @@ from derive.ir.nodes import Call, Expr, Size, Tensor
 from derive.ir.walk import subexpressions
 
 JOINS = {"set": "np.add", "sum": "np.add", "max": "np.maximum", "product": "np.multiply"}
-LONG_FUNCTIONS = {"exp", "log", "tanh", "sigmoid", "softplus", "erf", "erfcx"}
+LONG_FUNCTIONS = {"exp", "log", "tanh", "sigmoid", "softplus", "erf", "erfcx", "sin", "cos"}
 # In units of the time that one entry of an array takes to be read.
 FUNCTION_COST, PRODUCT_COST = 2, Fraction(1, 8)
 
@@ -69,7 +70,7 @@ def _block_lines(frame: Frame) -> Iterator[str]:
 def _options(loops: Loops, scratch: Sequence[Tensor]) -> Iterator[str]:
     run, text = loops.frame.run, loops.frame.text
     joins = {nest.target.tensor: JOINS[nest.join] for nest in run.kernel.nests}
-    if run.kernel.shared:
+    if not run.kernel.is_serial:
         yield f"rows={text(loops.rows)}, work={text(_work(run.kernel.nests))}"
     if run.storage.totals:
         yield f"totals={_listed([f'({run.spelled[tensor]}, {joins[tensor]})' for tensor in run.storage.totals])}"
@@ -77,7 +78,7 @@ def _options(loops: Loops, scratch: Sequence[Tensor]) -> Iterator[str]:
         yield f"scratch={_listed([tuple_text(map(text, loops.frame.axes(tensor).values())) for tensor in scratch])}"
     if operands := repeated(run.kernel.shared):
         yield f"shared={text(_entries(tensor.shape for tensor in operands))}"
-    if lengths := dict.fromkeys(text(nest.indices[-1].extent) for nest in _with_functions(run.kernel.nests)):
+    if lengths := dict.fromkeys(text(innermost_length(run.kernel, nest)) for nest in _with_functions(run.kernel.nests)):
         yield f"length=min({', '.join(lengths)})" if len(lengths) > 1 else f"length={min(lengths)}"
 
 

@@ -38,6 +38,8 @@ class Loops:
     @property
     def rows(self) -> Expr:
         """The length of the range that threads share."""
+        if (nest := self._run.kernel.nests[0]).picks_rows:
+            return nest.target.tensor.shape[0]
         first = [index.extent for index in self._run.kernel.shared.values()][:1]
         return mul(*([loop.extent for loop in self._outer] or first))
 
@@ -52,10 +54,17 @@ class Loops:
     def _body(self, items: Sequence[Loop | Nest], place: Place) -> Iterator[str]:
         width = WIDTH - len(INDENT) * place.depth
         for item in items:
-            if isinstance(item, Loop):
+            if isinstance(item, Loop) and isinstance(nest := item.body[0], Nest) and nest.picks_rows:
+                yield from self._if_own_row(item, Site(self.frame, place, nest))
+            elif isinstance(item, Loop):
                 yield from self._loop(item, place)
             else:
                 yield from (*self._equation(item, width), *nest_lines(Site(self.frame, place, item), width))
+
+    def _if_own_row(self, loop: Loop, site: Site) -> Iterator[str]:
+        start, stop = map(self.frame.text, (self.frame.start, self.frame.stop))
+        yield f"if {start} <= {site.scalars.whole(site.target.at[0]).text} < {stop}:"
+        yield from (INDENT + line for line in self._loop(loop, replace(site.place, depth=site.place.depth + 1)))
 
     def _equation(self, nest: Nest, width: int) -> list[str]:
         """Above the first line that does more than to clear the target."""

@@ -59,6 +59,8 @@ class Scalars:
                 return self._guarded_product(factors_of(node), guards)
             case Call(function="sg", args=(argument,)):
                 return self.value(argument, guards)
+            case Call(function="exp", args=(Call(function="min", args=(argument, Const(value=0))),)):
+                return self.call("_decay", self.value(argument, guards))
             case Call(function="log", args=(Add(terms=(*terms, Const(value=1))),)):
                 return self.call("_log1p", self.value(add(*terms), guards))
             case Call(function=function):

@@ -12,6 +12,7 @@ from tests.codegen.kernels import imported
 
 FUNCTIONS = {
     **{f"_{name}": getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "sign")},
+    "_decay": lambda x: np.exp(np.minimum(x, type(x)(0))),
     "_max": np.maximum,
     "_min": np.minimum,
     "_plus": np.add,

@@ -28,8 +28,9 @@ FUNCTIONS = {
     "sigmoid": (call("sigmoid", ENTRY), special.expit),
     "softplus": (call("softplus", ENTRY), lambda x: np.logaddexp(0, x)),
     "expm1": (add(exp(mul(2, ENTRY)), -1), lambda x: np.expm1(2 * x)),
+    "decay": (exp(call("min", ENTRY, 0)), lambda x: np.exp(np.minimum(x, 0))),
     "log1p": (log(add(ENTRY, 1)), np.log1p),
-    "max": (call("max", ENTRY, 0), lambda x: np.maximum(x, 0)),
+    "max": (call("max", ENTRY, 1), lambda x: np.maximum(x, 1)),
 }
 
 
