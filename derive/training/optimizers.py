@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
-Update = Callable[[Floats, Floats, Sequence[Floats], float, int], None]
+Update = Callable[[Floats, Sequence[Floats], Sequence[Floats], float, int], None]
 
 DECAY = 0.9  # of the running gradient, in momentum and in Adam
 SQUARE_DECAY = 0.999
@@ -21,29 +21,31 @@ FLUSH_INTERVAL = 100  # steps; in this many, NEGLIGIBLE decays to no less than 1
 
 @dataclass(frozen=True)
 class Optimizer:
-    """`update(weights, gradient, moments, rate, step)` changes the weights and the moments, and spoils the gradient.
+    """`update(weights, parts, moments, rate, step)` changes the weights and the moments, and spoils the first part.
 
-    The moments are running sums with the shape of the weights. Steps count from 1.
+    The gradient is the sum of the parts. The moments are running sums with the shape of the weights.
+    Steps count from 1.
     """
 
     update: Update
     moments: tuple[str, ...]
 
 
-def sgd(weights: Floats, gradient: Floats, moments: Sequence[Floats], rate: float, step: int) -> None:
+def sgd(weights: Floats, parts: Sequence[Floats], moments: Sequence[Floats], rate: float, step: int) -> None:
+    gradient = _summed(parts)
     gradient *= rate
     weights -= gradient
 
 
-def momentum(weights: Floats, gradient: Floats, moments: Sequence[Floats], rate: float, step: int) -> None:
-    (velocity,) = moments
+def momentum(weights: Floats, parts: Sequence[Floats], moments: Sequence[Floats], rate: float, step: int) -> None:
+    gradient, (velocity,) = _summed(parts), moments
     _accumulate(velocity, gradient, DECAY, step)
     weights -= np.multiply(velocity, rate, out=gradient)
 
 
-def adam(weights: Floats, gradient: Floats, moments: Sequence[Floats], rate: float, step: int) -> None:
+def adam(weights: Floats, parts: Sequence[Floats], moments: Sequence[Floats], rate: float, step: int) -> None:
     """Adam with running sums for its averages: dividing by their total weights then costs no pass over an array."""
-    velocity, squares = moments
+    gradient, (velocity, squares) = _summed(parts), moments
     _accumulate(velocity, gradient, DECAY, step)
     _accumulate(squares, np.square(gradient, out=gradient), SQUARE_DECAY, step)
     scale, floor = adam_factors(rate, step)
@@ -58,6 +60,13 @@ def adam_factors(rate: float, step: int) -> tuple[float, float]:
     """The scale and the floor of its step, which is scale · velocity / (√squares + floor)."""
     root_weight = math.sqrt(_total_weight(SQUARE_DECAY, step))
     return rate * root_weight / _total_weight(DECAY, step), EPSILON * root_weight
+
+
+def _summed(parts: Sequence[Floats]) -> Floats:
+    gradient, *others = parts
+    for other in others:
+        gradient += other
+    return gradient
 
 
 def _accumulate(moment: Floats, term: Floats, decay: float, step: int) -> None:

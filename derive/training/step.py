@@ -89,10 +89,8 @@ class _Worker:
             self.losses[place, member.number] = self._differentiate(start + part.start, start + part.stop, examples)
             start += examples
             member.meet()
-            for weights, moments, (gradient, *others) in self._blocks:
-                for other in others:
-                    gradient += other
-                self._update(weights, gradient, moments, rate, step)
+            for weights, moments, parts in self._blocks:
+                self._update(weights, parts, moments, rate, step)
             member.meet()
 
     def _differentiate(self, start: int, stop: int, batch_size: int) -> float:

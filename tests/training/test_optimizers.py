@@ -14,7 +14,7 @@ def descend(name, gradients, fused):
     update = UPDATES[name] if fused else optimizer.update
     weights, *moments = np.zeros((1 + len(optimizer.moments), gradients.shape[1]), np.float32)
     for step, gradient in enumerate(gradients, 1):
-        update(weights, gradient.astype(np.float32), moments, RATE, step)
+        update(weights, [(share * gradient).astype(np.float32) for share in (0.25, 0.5, 0.25)], moments, RATE, step)
     return weights, moments
 
 
