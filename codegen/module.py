@@ -99,7 +99,7 @@ def _source(layer: Layer, target: Target, workspace: bool, scoring: Layer | None
         workspace=workspace,
         kernels=kernels,
         uses=set().union(*(function.uses for function in printed), *map(identifiers, kernels)),
-        version=_version("numba/products", "numba/vectors"),
+        version=_version("numba/products", "numba/sparse", "numba/vectors"),
     )
     return without_unused(source) if target.fuses else source
 
