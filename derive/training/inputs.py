@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from derive.errors import InputError
@@ -61,7 +63,13 @@ class Coding:
     def of(self, classes: NDArray[Any]) -> NDArray[Any]:
         if self.entries is None:
             return classes.astype(np.intp) + self.first
-        return np.where(classes[:, None] == np.arange(self.entries), self.on, self.off)
+        return _rows_of_classes(self.entries, self.off, self.on)[classes]
+
+
+@lru_cache(typed=True)
+def _rows_of_classes(entries: int, off: np.generic, on: np.generic) -> NDArray[Any]:
+    """Each is a window on one line, so many classes take little memory."""
+    return sliding_window_view(np.where(np.arange(1 - entries, entries) == 0, on, off), entries)[::-1]
 
 
 def coding_of(labels: Tensor) -> Coding:
