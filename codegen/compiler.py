@@ -19,7 +19,7 @@ from codegen.passes.kinks import align_kinks
 from codegen.passes.layout import batch_last
 from codegen.passes.limits import flatten_norms_at_zero
 from codegen.passes.logsumexp import bound_exponents, name_reductions, open_logsumexp
-from codegen.passes.reassociate import open_updates, reuse_contractions
+from codegen.passes.reassociate import merge_contractions, open_updates, reuse_contractions
 from codegen.passes.recompute import recomputing
 from codegen.passes.repeats import name_repeats
 from codegen.passes.saving import read_scaled
@@ -119,6 +119,7 @@ def backward_passes(outputs: int, costs: Costs) -> list[Pass]:
         *(open_logsumexp, tidy),
         partial(flatten_norms_at_zero, outputs=outputs),
         factor_out,
+        partial(merge_contractions, costs=costs),
     ]
 
 

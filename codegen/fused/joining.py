@@ -39,7 +39,12 @@ def as_one(kernel: Kernel, loop: Loop) -> list[Loop]:
             return False
         parts = subexpressions(nest.target, nest.value)
         users = [part for part in parts if not set(indices).isdisjoint(part.children) or part is nest.value in indices]
-        return nest.time not in indices and nest.target in users and all(_ends_with(part, indices) for part in users)
+        is_summed = nest.join != "set" and set(indices).isdisjoint(nest.target.free)
+        return (
+            nest.time not in indices
+            and (is_summed or nest.target in users)
+            and all(_ends_with(part, indices) for part in users)
+        )
 
     return loops if not any(each.in_blocks for each in loops) and all(map(is_straight, loops[-1].body)) else [loop]
 

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from codegen.costs import Costs
-from codegen.passes.graphs import Roots, body_of, rewrite_graph, with_body
+from codegen.passes.graphs import Roots, body_of, reads_plainly, rewrite_bodies, rewrite_graph, with_body
 from codegen.passes.simplify import simplified
 from derive.calculus.matching import recognise
-from derive.ir.build import add, factors_of, mul, total
-from derive.ir.nodes import Add, Expr, Ref, Sum, Tensor
-from derive.ir.walk import graph, rewrite, subexpressions, unfold
+from derive.ir.build import add, factors_of, mul, terms_of, total
+from derive.ir.nodes import Add, Expr, Guard, Ref, Sum, Tensor
+from derive.ir.walk import graph, rewrite, subexpressions, substitute, unfold
 
 WORTHWHILE = 0.8  # the costs are guesses, so the author's order stands unless another is clearly cheaper
 
@@ -71,6 +72,37 @@ def reuse_contractions(roots: Roots, costs: Costs) -> Roots:
         return tensor
 
     return rewrite_graph(roots, rule)
+
+
+def merge_contractions(roots: Roots, costs: Costs) -> Roots:
+    """X A + X B is X (A + B). The gradient of a quadratic form has such a pair, with B = Aᵀ."""
+
+    def rule(node: Expr) -> Expr:
+        for first, second in combinations(terms_of(node) if isinstance(node, Add) else (), 2):
+            merged = _merged(first, second)
+            if merged and costs.work(merged) < WORTHWHILE * costs.work(add(first, second)):
+                others = list(terms_of(node))
+                others[others.index(first)] = merged
+                others.remove(second)
+                return rule(add(*others))
+        return node
+
+    return rewrite_bodies(roots, lambda body: rewrite(body, rule))
+
+
+def _merged(first: Expr, second: Expr) -> Expr | None:
+    if not (isinstance(first, Sum) and isinstance(second, Sum) and reads_plainly(first, second)):
+        return None
+    if [index.extent for index in first.indices] != [index.extent for index in second.indices]:
+        return None
+    if set(first.free) != set(second.free) or any(isinstance(part, Guard) for part in subexpressions(first, second)):
+        return None
+    renamed = substitute(second.body, dict(zip(second.indices, first.indices, strict=True)))
+    own, others = Counter(factors_of(first.body)), Counter(factors_of(renamed))
+    match [*(own - others).elements()], [*(others - own).elements()]:
+        case [a], [b] if set(a.free) == set(b.free):
+            return total(first.indices, mul(*(own & others).elements(), add(a, b)))
+    return None
 
 
 def _unfoldings(node: Sum, costs: Costs) -> Iterator[Sum]:

@@ -10,7 +10,7 @@ from codegen.passes.deltas import fixes_index
 from codegen.passes.graphs import body_of, compared_for_equality, indices_of, suffixed
 from codegen.recurrences.opening import Opened
 from derive.ir.build import define, factors_of
-from derive.ir.nodes import Expr, Ref, Sum, Tensor, free_indices
+from derive.ir.nodes import Expr, Inverse, Ref, Sum, Tensor, free_indices
 from derive.ir.walk import graph, rewrite, subexpressions, tensors_in
 
 
@@ -24,6 +24,7 @@ def recomputing(open_graph: Opened, named: Sequence[Tensor], costs: Costs, fuses
     backward = [body_of(tensor) for tensor in graph(open_graph.roots) if tensor.definition and tensor not in forward]
     read = tensors_in(*backward)
     fixed = {*open_graph.results, *compared_for_equality(*backward)}  # a tie must stay exact
+    inverted = tensors_in(*(node.matrix for node in subexpressions(*backward) if isinstance(node, Inverse)))
     operands = set(_operands(backward))  # a matrix product needs them in memory anyway
     carried = {carry.tensor for carry in open_graph.carries}
 
@@ -33,6 +34,8 @@ def recomputing(open_graph: Opened, named: Sequence[Tensor], costs: Costs, fuses
             return True
         if named:
             return any(_stands_for(tensor, each) for each in named)
+        if tensor in inverted:  # it is built whole anyway, and its inverse can then be used again
+            return True
         is_cheap = fuses and tensor not in operands and _is_entrywise(tensor, is_at_hand)
         return not (is_cheap or costs.is_passing(tensor))
 

@@ -24,7 +24,7 @@ from derive.ir.nodes import Call, Expr, Size, Tensor
 from derive.ir.walk import subexpressions
 
 JOINS = {"set": "np.add", "sum": "np.add", "max": "np.maximum", "product": "np.multiply"}
-LONG_FUNCTIONS = {"exp", "log", "tanh", "sigmoid", "softplus", "erf", "erfcx", "sin", "cos"}
+LONG_FUNCTIONS = {"exp", "log", "tanh", "sinh", "cosh", "sigmoid", "softplus", "erf", "erfcx", "sin", "cos"}
 # In units of the time that one entry of an array takes to be read.
 FUNCTION_COST, PRODUCT_COST = 2, Fraction(1, 8)
 

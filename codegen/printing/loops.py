@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import cast
@@ -19,7 +19,7 @@ from codegen.printing.nests import joined, nest_lines
 from codegen.printing.numbers import Numbers
 from codegen.printing.sites import Frame, Place, Site
 from derive.calculus.affine import tidy
-from derive.ir.build import ONE, ZERO, mul, sub
+from derive.ir.build import ONE, ZERO, add, call, mul, sub
 from derive.ir.names import python_name
 from derive.ir.nodes import Expr, Guard, Index, Size, Tensor
 
@@ -76,18 +76,24 @@ class Loops:
         return comment(equation_comment(equation, {**spelled, equation: spelled[nest.target.tensor]}), width)
 
     def _loop(self, loop: Loop, place: Place) -> Iterator[str]:
+        if loop not in self._outer and len(loops := as_one(self._run.kernel, loop)) > 1:
+            return self._by_entries(loops, place)
         is_innermost = not any(isinstance(item, Loop) for item in loop.body)
         sums = self._sums(loop, place, is_innermost)
         is_long = is_innermost and self._run.kernel.is_shared(loop) and not place.block
         if is_long and any(not nest.target.at for nest in sums):
-            yield from self._loop(Loop(loop.indices, (loop,), in_blocks=True), place)
-            return
+            return self._loop(Loop(loop.indices, (loop,), in_blocks=True), place)
+        lines, inner, body = self._header(loop, place.deeper(sums))
+        return self._summing(sums, is_innermost, place, lines[0], [*lines[1:], *self._body(body, inner)])
+
+    def _summing(
+        self, sums: Mapping[Nest, str], is_innermost: bool, place: Place, header: str, body: Iterable[str]
+    ) -> Iterator[str]:
+        """A loop, between the lines that start its sums and those that hand them on."""
         for nest, name in sums.items():
             neutral = self.frame.numbers.real(NEUTRAL[nest.join]).text
             yield f"{name} = {self.frame.real if is_innermost else 'np.float64'}({neutral})"
-        lines, inner, body = self._header(loop, replace(place, sums={**place.sums, **sums}, depth=place.depth + 1))
-        yield lines[0]
-        yield from (INDENT + line for line in (*lines[1:], *self._body(body, inner)))
+        yield from (header, *(INDENT + line for line in body))
         for nest, name in sums.items():
             site = Site(self.frame, place, nest)
             yield joined(place.sums.get(nest) or site.scalars.place(site.target, ()).text, nest.join, name)
@@ -113,8 +119,6 @@ class Loops:
             return self._by_blocks(loop, ends, place)
         if loop in self._outer:
             return self._by_rows(ends, place)
-        if len(loops := as_one(self._run.kernel, loop)) > 1:
-            return self._by_entries(loops, ends, place)
         place = self._within(loop, place)
         backwards = any(i is n.time and n.recurrence and n.recurrence.backwards for n, i in loop.indices.items())
         if len(loop.body) == 1 and loop.body[0] is nest and not is_time(loop.indices):
@@ -142,12 +146,24 @@ class Loops:
             lines.append(f"{whole(place.variables[loop]).text} = {code.text}")
         return lines, place, self._outer[-1].body
 
-    def _by_entries(self, loops: Sequence[Loop], ends: tuple[Expr, Expr], place: Place) -> Header:
-        entry = Index("entry", loops[-1].extent)
+    def _by_entries(self, loops: Sequence[Loop], place: Place) -> Iterator[str]:
+        """The loops as one. A sum over them all is taken in strips, to keep its digits."""
+        nest, index = next(iter(loops[0].indices.items()))
+        extents, entry = [loop.extent for loop in loops[1:]], Index("entry", loops[-1].extent)
+        start, stop = (mul(end, *extents) for end in Site(self.frame, place, nest).ends(index))
         self.frame.numbers.spell(entry, self.frame.text(self._symbol("entry")))
-        variables = {**place.variables, **dict.fromkeys(loops, ZERO), loops[-1]: entry}
-        line = self._for(entry, *(mul(end, *(loop.extent for loop in loops[1:])) for end in ends))
-        return [line], replace(place, variables=variables, is_flat=True), loops[-1].body
+
+        def entries(place: Place, *span: Expr) -> Iterator[str]:
+            sums = self._sums(loops[-1], place, is_innermost=True)
+            variables = {**place.variables, **dict.fromkeys(loops, ZERO), loops[-1]: entry}
+            body = self._body(loops[-1].body, replace(place.deeper(sums), variables=variables, is_flat=True))
+            return self._summing(sums, True, place, self._for(entry, *span), body)
+
+        if all(index in nest.target.free for nest, index in loops[0].indices.items()):
+            return entries(place, start, stop)
+        strip, sums = self._symbol("strip"), self._sums(loops[0], place, is_innermost=False)
+        body = entries(place.deeper(sums), strip, call("min", add(strip, STRIP), stop))
+        return self._summing(sums, False, place, self._for(strip, start, stop, mul(STRIP)), body)
 
     def _for(self, variable: Expr, *span: Expr) -> str:
         numbers = span[1:] if len(span) == 2 and span[0] is ZERO else span

@@ -22,7 +22,7 @@ from derive.ir.walk import subexpressions
 Guards = tuple[Guard, ...]
 
 # The module defines a function that vectorizes for each of these. The others come from `math`.
-OWN = ("exp", "log", "tanh", "erf", "erfcx", "sin", "cos", "max", "min", "sign")
+OWN = ("exp", "log", "tanh", "sinh", "cosh", "erf", "erfcx", "sin", "cos", "max", "min", "sign")
 SPELLINGS = {
     **{name: f"_{name}" for name in OWN},
     "sigmoid": "_logistic",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
 
@@ -54,6 +54,9 @@ class Place:
     depth: int = 0
     known: tuple[Guard, ...] = ()  # what the range of the last loop makes true
     is_flat: bool = False  # the last variable runs on from the end of one row into the next
+
+    def deeper(self, sums: Mapping[Nest, str]) -> Place:
+        return replace(self, sums={**self.sums, **sums}, depth=self.depth + 1)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,8 @@ class Coding:
     def of(self, classes: NDArray[Any]) -> NDArray[Any]:
         if self.entries is None:
             return classes.astype(np.intp) + self.first
-        return _rows_of_classes(self.entries, self.off, self.on)[classes]
+        rows: NDArray[Any] = _rows_of_classes(self.entries, self.off, self.on)[classes]
+        return rows
 
 
 @lru_cache(typed=True)

@@ -11,7 +11,8 @@ from codegen.module import render
 from tests.codegen.kernels import imported
 
 FUNCTIONS = {
-    **{f"_{name}": getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "sign")},
+    **{f"_{name}": getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "sin", "cos", "sign")},
+    **{f"_{name}": getattr(np, name) for name in ("tanh", "sinh", "cosh")},
     "_decay": lambda x: np.exp(np.minimum(x, type(x)(0))),
     "_max": np.maximum,
     "_min": np.minimum,

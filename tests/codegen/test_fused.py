@@ -44,6 +44,25 @@ def test_each_pass_goes_through_its_large_arrays_once(name):
     assert [each.count("rows=") for each in passes] == [1, 1]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "count"),
+    [
+        ("softmax_cross_entropy", " = _decay(z[", 2),  # below its maximum, an exponent cannot overflow
+        ("embedding", "totals=[", 0),  # no thread has a copy of the table
+        ("batch_norm", "* dy[i, j]\n", 1),  # the three sums that differ in a scale
+        ("gaussian_nll", "_inverse(Sigma", 1),
+        ("max_pool", "for i in range(I):", 3),  # windows that overlap are added in a loop of their own
+    ],
+)
+def test_work_that_is_spared(name, text, count):
+    assert page_source(name, "numba").count(text) == count
+
+
+def test_the_gradient_of_a_quadratic_form_is_one_product():
+    kernel = re.search(r"^def _compute_dX\(.*?\n\n", render(ZOO["quadratic_form"], "numba"), re.M | re.S)
+    assert kernel[0].count("_product(") == 1
+
+
 def test_a_model_has_loops_for_its_scores():
     assert "_run(_score_" in render_network(MODELS["mlp"], "numba")
 

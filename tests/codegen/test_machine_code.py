@@ -12,17 +12,19 @@ import pytest
 from scipy import special
 
 from codegen.module import render
-from derive.ir.build import add, call, define, mul, ref
+from derive.ir.build import add, call, define, mul, ref, total
+from derive.ir.nodes import Tensor
 from tests.codegen.fused import finely_cut
 from tests.codegen.kernels import TRIALS, check_layer, check_record, imported, page_layer, page_source, run
 from tests.codegen.tangles import tangle
-from tests.codegen.zoo import i, layer, x
+from tests.codegen.zoo import K, M, N, i, k, layer, m, x
 from tests.numeric.notation import exp, log
 
 DTYPES = (np.float32, np.float64)
 ENTRY = ref(x, i)
 FUNCTIONS = {
     **{name: (call(name, ENTRY), getattr(np, name)) for name in ("exp", "log", "tanh", "sin", "cos", "sign")},
+    **{name: (call(name, ENTRY), getattr(np, name)) for name in ("sinh", "cosh")},
     "erf": (call("erf", ENTRY), special.erf),
     "erfcx": (call("erfcx", ENTRY), special.erfcx),
     "sigmoid": (call("sigmoid", ENTRY), special.expit),
@@ -88,6 +90,43 @@ def test_products_of_odd_sizes(name, shapes, dtype):
     ((output,), gradients), ((expected,), slopes) = (run(each, arguments, upstreams) for each in (page(name), plain))
     for got, wanted in zip((output, *gradients.values()), (expected, *slopes.values()), strict=True):
         np.testing.assert_allclose(got, wanted, rtol=0, atol=100 * np.finfo(dtype).eps * np.abs(wanted).max())
+
+
+@cache
+def with_vectors_of(size):
+    """The compiler cuts vectors that are wider than the processor's."""
+    source = page_source("dense", "numba").replace("derive_product_", f"derive_product_{size}_")
+    module = imported(source)
+    module._VECTOR_BYTES, module._TILE_ROWS, module.THREADS = size, 4 if size == 32 else 8, 1
+    return module
+
+
+@pytest.mark.parametrize(("size", "dtype"), [(16, np.float64), (32, np.float32), (64, np.float32)])
+def test_products_at_each_width_of_vectors(size, dtype):
+    module, chance = with_vectors_of(size), np.random.default_rng(size)
+    for rows, inner, columns in chance.choice([1, 3, 9, 17, 26, 53, 131, 300], (40, 3)):
+        X, W, b, dY = normal(dtype, X=(rows, inner), W=(inner, columns), b=columns, dY=(rows, columns)).values()
+        X *= chance.random(X.shape) < chance.choice([0.1, 1])
+        Y, saved = module.forward(X=X, W=W, b=b)
+        slopes = module.backward(saved, dY)
+        for got, wanted in ((Y, X @ W + b), (slopes["X"], dY @ W.T), (slopes["W"], X.T @ dY)):
+            np.testing.assert_allclose(got, wanted, rtol=0, atol=2000 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("entry", [1, np.inf, np.nan])
+def test_skipped_zeros_change_no_bit(entry):
+    X, W, b = normal(np.float32, X=(200, 300), W=(300, 333), b=333).values()
+    X[:20, 30:], W[290, 7] = 0, entry
+    module = with_vectors_of(32)
+    alone, among_others = (module.forward(X=rows, W=W, b=b)[0] for rows in (X[:20], X))
+    np.testing.assert_array_equal(alone, among_others[:20])
+    assert np.isnan(alone).sum() == (0 if entry == 1 else 20)
+
+
+def test_a_sum_over_several_axes_keeps_its_digits():
+    image = Tensor("image", (N, M, K))
+    module = imported(render(layer(define("y", [i], total([m, k], ref(image, i, m, k)))), "numba"))
+    np.testing.assert_allclose(module.forward(np.full((2, 1500, 2001), 0.1, np.float32))[0], 300_150, rtol=1e-5)
 
 
 def test_a_long_sum_keeps_its_digits():

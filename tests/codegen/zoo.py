@@ -200,4 +200,10 @@ STABLE = list(ZOO)[STABLE:]
 
 cell = define("c", [i], mul(sigmoid(ref(x, i)), ref(y, i)))
 ZOO["two_outputs"] = layer(define("h", [i], call("tanh", ref(cell, i))), cell, name="two_outputs")
+keep("shifted_by_another_maximum", [i, m], exp(sub(row(m), Reduce("max", (o,), ref(Z, i, o)))))
+keep("shifted_by_earlier_maximum", [i, m], exp(sub(row(m), Reduce("max", (o,), row(o), (guard("<=", o, 0),)))))
+keep("quadratic_form", [m], total([i, j], mul(ref(X, i, m), ref(A, i, j), ref(X, j, m))))
+volume = Tensor("V", (N, M, K))
+keep("squeezed", [i], total([m, k], mul(sigmoid(ref(x, i)), exp(ref(volume, i, m, k)))))
+keep("largest_of_each_map", [i], Reduce("max", (m, k), ref(volume, i, m, k)))
 keep("plain_sum", [i, m], add(row(m), ref(Z, i, m)))
