@@ -176,6 +176,8 @@ class _Writer:
                 continue
             others = (nest for other in kernels if other is not kernel for nest in other.nests)
             storage = storage_of(kernel, {*kept, *(each.tensor for nest in others for each in nest.accesses)})
+            if not (storage.writes or storage.totals):  # what read its values has turned out to be zero
+                continue
             for tensor in (tensor for tensor in (*storage.writes, *storage.totals) if tensor not in made):
                 made.add(tensor)
                 yield self._array(tensor, ZERO if tensor in storage.totals else None)

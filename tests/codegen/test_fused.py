@@ -33,7 +33,7 @@ def test_random_layer(seed):
     check_layer(layer, fused(layer), seed)
 
 
-@pytest.mark.parametrize("seed", [*range(30), 107, 129, 142, 152, 169, 194, 297, 689, 1603, 1958])
+@pytest.mark.parametrize("seed", [*range(30), 107, 129, 142, 152, 169, 194, 297, 689, 1603, 1958, 7348])
 def test_tangled_definition(seed):
     check_layer(tangle(seed), fused(tangle(seed)), seed)
 
