@@ -76,7 +76,7 @@ class Nest:
         """Whether it adds whole rows into a table, at places that the data choose."""
         match self.target.at:
             case (row, column) if tensors_in(row) and not (self.guards or self.time or self.matrices):
-                return column is self.indices[-1] and column not in row.free
+                return column in self.indices[-1:] and column not in row.free
         return False
 
     @property
