@@ -1,7 +1,7 @@
 """Time one implementation of some pages: `python -m benchmarks.fused.contender CONTENDER FOLDER`.
 
-The folder holds jobs.json and the generated modules under their target's name. It receives CONTENDER.json, with the
-seconds of each job and a sample of its results.
+The folder holds the generated modules under their target's name. Each line of the input is a job in JSON, and is
+answered by a line with its seconds and a sample of its results.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,24 +70,21 @@ def median_seconds(call: Callable[[], object], duration: float, least_calls: int
     return statistics.median(times)
 
 
-def measured(contender: str, job: Job) -> dict[str, Any] | None:
-    """`torch.compile` unrolls a loop over time, which takes many minutes, and small sizes are judged without it."""
-    if contender == "compile" and (CASES[job.page].kind == "scans" or not job.is_large):
-        return None
-    call = prepare(contender, job)
-    results = [np.asarray(result).ravel() for result in call()]
-    samples = [result[np.linspace(0, result.size - 1, SAMPLE, dtype=int)].tolist() for result in results]
-    largest = [float(np.abs(result).max()) for result in results]
-    del results
-    median_seconds(call, WARM_UP_SECONDS, 1)
-    seconds = median_seconds(call, TIMED_SECONDS if job.is_large else WARM_UP_SECONDS, LEAST_CALLS)
-    return {"seconds": seconds, "samples": samples, "largest": largest}
+def sampled(results: Sequence[Any]) -> dict[str, Any]:
+    arrays = [np.asarray(result).ravel() for result in results]
+    samples = [array[np.linspace(0, array.size - 1, SAMPLE, dtype=int)].tolist() for array in arrays]
+    return {"samples": samples, "largest": [float(np.abs(array).max()) for array in arrays]}
 
 
 def main(contender: str, folder: Path) -> None:
     sys.path.insert(0, str(folder))
-    jobs = [Job(*fields) for fields in json.loads((folder / "jobs.json").read_text(encoding="utf-8"))]
-    (folder / f"{contender}.json").write_text(json.dumps([measured(contender, job) for job in jobs]), encoding="utf-8")
+    for line, repeats in groupby(sys.stdin):
+        call = prepare(contender, job := Job(*json.loads(line)))
+        results = sampled(call())
+        for _ in repeats:
+            median_seconds(call, WARM_UP_SECONDS, 1)
+            seconds = median_seconds(call, TIMED_SECONDS if job.is_large else WARM_UP_SECONDS, LEAST_CALLS)
+            print(json.dumps({"seconds": seconds, **results}), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,26 @@
-"""Generate every page, run the contenders in turn, and compare their results and their times."""
+"""Generate every page, run the contenders in turn, and compare their results and their times.
+
+They take turns at each page, so that the times of a round meet much the same machine.
+"""
 
 from __future__ import annotations
 
 import json
-import math
 import statistics
-from collections.abc import Mapping, Sequence
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from benchmarks.fused.cases import CASES, Kind
 from benchmarks.fused.contender import Job
-from benchmarks.measure import ROOT, BenchmarkFailed, run_python, table
+from benchmarks.measure import ROOT, BenchmarkFailed, ratio, table
 from codegen.module import render
 from codegen.names import Names
 from codegen.output import write_module
@@ -33,19 +40,22 @@ HEADER = (
     *("Fastest peer ÷ Numba", "Small: Numba, µs", "Small: eager ÷ Numba"),
 )
 
-Times = Mapping[tuple[str, bool], Mapping[str, float]]  # by the page and whether it is large, then by contender
+PAUSE = 0.1  # seconds, in which the threads of the last contender stop spinning
+
+Answer = dict[str, Any]
+Contenders = Mapping[str, Callable[[Job], Answer]]
+Times = Mapping[str, Sequence[float]]  # of each contender, in each round
 
 
 def run(scratch: Path, rounds: int) -> str:
-    jobs = []
-    for name, case in CASES.items():
-        layer = generated(name, scratch)
-        jobs += [job_of(layer, {size: both[at] for size, both in case.sizes.items()}, bool(at)) for at in (0, 1)]
-    (scratch / "jobs.json").write_text(json.dumps(jobs), encoding="utf-8")
-    found = [_round(jobs, scratch) for _ in range(rounds)]
-    return report(
-        {key: {who: statistics.median(each[key][who] for each in found) for who in found[0][key]} for key in found[0]}
-    )
+    layers = {name: generated(name, scratch) for name in CASES}
+    times = {}
+    with ExitStack() as stack:
+        contenders = {who: stack.enter_context(_contender(who, scratch)) for who in (*TARGETS, *PEERS)}
+        for (name, case), is_large in product(CASES.items(), (False, True)):
+            job = job_of(layers[name], {size: both[is_large] for size, both in case.sizes.items()}, is_large)
+            times[name, is_large] = _timed(job, {who: contenders[who] for who in _taking_part(job)}, rounds)
+    return report(times)
 
 
 def generated(name: str, scratch: Path) -> Layer:
@@ -71,36 +81,55 @@ def job_of(layer: Layer, lengths: Mapping[str, int], is_large: bool) -> Job:
     )
 
 
-def _round(jobs: Sequence[Job], scratch: Path) -> Times:
-    for contender in (*TARGETS, *PEERS):
-        run_python("-m", "benchmarks.fused.contender", contender, scratch)
-    return compared(jobs, scratch, (*TARGETS, *PEERS))
+@contextmanager
+def _contender(who: str, scratch: Path) -> Iterator[Callable[[Job], Answer]]:
+    command = [sys.executable, "-m", "benchmarks.fused.contender", who, str(scratch)]
+    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def ask(job: Job) -> Answer:
+            assert process.stdin and process.stdout
+            time.sleep(PAUSE)
+            print(json.dumps(job), file=process.stdin, flush=True)
+            if not (line := process.stdout.readline()):
+                raise BenchmarkFailed(f"{job.page}: {who} has crashed")
+            return dict(json.loads(line))
+
+        yield ask
 
 
-def compared(jobs: Sequence[Job], scratch: Path, contenders: Sequence[str]) -> Times:
-    results = {who: json.loads((scratch / f"{who}.json").read_text(encoding="utf-8")) for who in contenders}
-    times = {}
-    for at, job in enumerate(jobs):
-        found, expected = {who: each[at] for who, each in results.items() if each[at]}, results["eager"][at]
-        for who, result in found.items():
-            errors = np.abs(np.subtract(result["samples"], expected["samples"])).max(axis=1) / expected["largest"]
-            if not errors.max() <= TOLERANCE:
-                raise BenchmarkFailed(f"{job.page}: {who} differs from PyTorch by {errors.max():.2g}")
-        times[job.page, job.is_large] = {who: result["seconds"] for who, result in found.items()}
-    return times
+def _taking_part(job: Job) -> Sequence[str]:
+    """`torch.compile` unrolls a loop over time, which takes many minutes."""
+    if not job.is_large:
+        return "numba", "eager"
+    return [who for who in (*TARGETS, *PEERS) if who != "compile" or CASES[job.page].kind != "scans"]
 
 
-def report(times: Times) -> str:
+def _timed(job: Job, contenders: Contenders, rounds: int) -> Times:
+    """The first answers wait for compilers, so they count only for their results."""
+    first, *later = [{who: ask(job) for who, ask in contenders.items()} for _ in range(1 + rounds)]
+    for who, answer in first.items():
+        errors = (
+            np.abs(np.subtract(answer["samples"], first["eager"]["samples"])).max(axis=1) / first["eager"]["largest"]
+        )
+        if not errors.max() <= TOLERANCE:
+            raise BenchmarkFailed(f"{job.page}: {who} differs from PyTorch by {errors.max():.2g}")
+    return {who: [answers[who]["seconds"] for answers in later] for who in contenders}
+
+
+def report(times: Mapping[tuple[str, bool], Times]) -> str:
     parts = []
     for kind in get_args(Kind):
         rows, ratios = [], []
         for name in (name for name, case in CASES.items() if case.kind == kind):
             small, large = times[name, False], times[name, True]
-            ratios.append(min(large.get(peer, math.inf) for peer in PEERS) / large["numba"])
+            medians = {who: statistics.median(seconds) for who, seconds in large.items()}
+            fastest = large[min((peer for peer in PEERS if peer in large), key=medians.__getitem__)]
+            ratios.append(float(np.median(np.divide(fastest, large["numba"]))))
             sizes = " ".join(f"{size}={both[1]}" for size, both in CASES[name].sizes.items())
-            cells = [f"{1000 * large[who]:.2f}" if who in large else "" for who in (*TARGETS, *PEERS)]
-            ending = f"{1e6 * small['numba']:.0f}", f"{small['eager'] / small['numba']:.2f}"
-            rows.append([f"`{name}`", sizes, *cells, f"{ratios[-1]:.2f}", *ending])
+            cells = [f"{1000 * medians[who]:.2f}" if who in large else "" for who in (*TARGETS, *PEERS)]
+            lead = np.median(np.divide(small["eager"], small["numba"]))
+            ending = f"{1e6 * statistics.median(small['numba']):.0f}", f"{lead:.2f}"
+            rows.append([f"`{name}`", sizes, *cells, ratio(fastest, large["numba"]), *ending])
         summary = f"geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}"
         parts.append(f"{kind.capitalize()}, in ms: {summary}.\n\n{table(HEADER, rows)}")
     return "\n\n".join(parts)
