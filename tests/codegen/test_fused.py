@@ -11,6 +11,7 @@ from tests.codegen.fused import fused, interpreted
 from tests.codegen.kernels import ALL_PAGES, check_layer, page_layer, page_source
 from tests.codegen.networks import ANY_WIDTHS, RECURRENT
 from tests.codegen.tangles import tangle
+from tests.codegen.volumes import volume
 from tests.codegen.zoo import ZOO
 from tests.soundness.graphs import random_layer
 
@@ -36,6 +37,11 @@ def test_random_layer(seed):
 @pytest.mark.parametrize("seed", [*range(30), 107, 129, 142, 152, 169, 194, 297, 689, 1603, 1958, 7348])
 def test_tangled_definition(seed):
     check_layer(tangle(seed), fused(tangle(seed)), seed)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_layer_of_three_axes(seed):
+    check_layer(volume(seed), fused(volume(seed)), seed)
 
 
 @pytest.mark.parametrize("name", ["layer_norm", "gelu_tanh", "flash_attention", "selective_scan"])
