@@ -6,6 +6,7 @@ They take turns at each page, so that the times of a round meet much the same ma
 from __future__ import annotations
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -41,6 +42,8 @@ HEADER = (
 )
 
 PAUSE = 0.1  # seconds, in which the threads of the last contender stop spinning
+# Else it is chance whether glibc returns a peer's arrays to the system, which can make a call four times as slow.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
 
 Answer = dict[str, Any]
 Contenders = Mapping[str, Callable[[Job], Answer]]
@@ -84,7 +87,8 @@ def job_of(layer: Layer, lengths: Mapping[str, int], is_large: bool) -> Job:
 @contextmanager
 def _contender(who: str, scratch: Path) -> Iterator[Callable[[Job], Answer]]:
     command = [sys.executable, "-m", "benchmarks.fused.contender", who, str(scratch)]
-    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    pipe, settings = subprocess.PIPE, os.environ | KEEP_MEMORY
+    with subprocess.Popen(command, cwd=ROOT, env=settings, stdin=pipe, stdout=pipe, text=True) as process:
 
         def ask(job: Job) -> Answer:
             assert process.stdin and process.stdout

@@ -38,11 +38,9 @@ def unscale_sums(roots: Roots, outputs: int) -> Roots:
 
     def rule(tensor: Tensor, original: Tensor) -> Tensor:
         copies.update([tensor] if original in copies else [])
-        return (
-            tensor
-            if original in {*forward, *copies}
-            else with_body(tensor, rewrite(rewrite(body_of(tensor), opened), unscaled))
-        )
+        if original in forward or original in copies:
+            return tensor
+        return with_body(tensor, rewrite(rewrite(body_of(tensor), opened), unscaled))
 
     return rewrite_graph(roots, rule)
 
