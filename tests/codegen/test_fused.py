@@ -65,7 +65,7 @@ def test_work_that_is_spared(name, text, count):
 
 
 def test_the_gradient_of_a_quadratic_form_is_one_product():
-    kernel = re.search(r"^def _compute_dX\(.*?\n\n", render(ZOO["quadratic_form"], "numba"), re.M | re.S)
+    kernel = re.search(r"^def _compute_dX\(.*?\n\n", render(ZOO["quadratic_form_of_each_column"], "numba"), re.M | re.S)
     assert kernel[0].count("_product(") == 1
 
 

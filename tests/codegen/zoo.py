@@ -28,6 +28,7 @@ def layer(*outputs, conditions=(), name="layer"):
 
 
 def keep(name, indices, body, *conditions):
+    assert name not in ZOO
     ZOO[name] = layer(define("Y", indices, body), conditions=tuple(map(Condition, conditions)), name=name)
 
 
@@ -202,7 +203,7 @@ cell = define("c", [i], mul(sigmoid(ref(x, i)), ref(y, i)))
 ZOO["two_outputs"] = layer(define("h", [i], call("tanh", ref(cell, i))), cell, name="two_outputs")
 keep("shifted_by_another_maximum", [i, m], exp(sub(row(m), Reduce("max", (o,), ref(Z, i, o)))))
 keep("shifted_by_earlier_maximum", [i, m], exp(sub(row(m), Reduce("max", (o,), row(o), (guard("<=", o, 0),)))))
-keep("quadratic_form", [m], total([i, j], mul(ref(X, i, m), ref(A, i, j), ref(X, j, m))))
+keep("quadratic_form_of_each_column", [m], total([i, j], mul(ref(X, i, m), ref(A, i, j), ref(X, j, m))))
 volume = Tensor("V", (N, M, K))
 keep("squeezed", [i], total([m, k], mul(sigmoid(ref(x, i)), exp(ref(volume, i, m, k)))))
 keep("largest_of_each_map", [i], Reduce("max", (m, k), ref(volume, i, m, k)))
