@@ -52,8 +52,8 @@ def _adam(
 @_compiled
 def _summed(parts: Sequence[Floats], i: int) -> _Real:
     gradient: _Real = parts[0][i]
-    for part in parts[1:]:
-        gradient += part[i]
+    for number in range(1, len(parts)):  # Numba cannot loop over an empty slice of a tuple
+        gradient += parts[number][i]
     return gradient
 
 

@@ -9,12 +9,12 @@ RATE = 0.01
 GRADIENTS = np.random.default_rng(0).standard_normal((250, 6)) * [1, 10, 1e-3, 1e-6, 1e-8, 0]
 
 
-def descend(name, gradients, fused):
+def descend(name, gradients, fused, shares=(1,)):
     optimizer = OPTIMIZERS[name]
     update = UPDATES[name] if fused else optimizer.update
     weights, *moments = np.zeros((1 + len(optimizer.moments), gradients.shape[1]), np.float32)
     for step, gradient in enumerate(gradients, 1):
-        update(weights, [(share * gradient).astype(np.float32) for share in (0.25, 0.5, 0.25)], moments, RATE, step)
+        update(weights, [(share * gradient).astype(np.float32) for share in shares], moments, RATE, step)
     return weights, moments
 
 
@@ -30,8 +30,9 @@ def textbook_steps(name):
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
 @pytest.mark.parametrize("fused", [False, True])
-def test_updates_are_the_textbook_ones(name, fused):
-    weights, _ = descend(name, GRADIENTS, fused)
+@pytest.mark.parametrize("shares", [(1,), (0.25, 0.5, 0.25)], ids=["one worker", "three workers"])
+def test_updates_are_the_textbook_ones(name, fused, shares):
+    weights, _ = descend(name, GRADIENTS, fused, shares)
     np.testing.assert_allclose(weights, -sum(textbook_steps(name)), rtol=1e-4)
 
 
