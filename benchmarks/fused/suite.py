@@ -102,10 +102,9 @@ def _contender(who: str, scratch: Path) -> Iterator[Callable[[Job], Answer]]:
 
 
 def _taking_part(job: Job) -> Sequence[str]:
-    """`torch.compile` unrolls a loop over time, which takes many minutes."""
-    if not job.is_large:
-        return "numba", "eager"
-    return [who for who in (*TARGETS, *PEERS) if who != "compile" or CASES[job.page].kind != "scans"]
+    """`torch.compile` unrolls a loop over time, which takes many minutes, and small sizes are judged without it."""
+    compiles = job.is_large and CASES[job.page].kind != "scans"
+    return [who for who in (*TARGETS, *PEERS) if who != "compile" or compiles]
 
 
 def _timed(job: Job, contenders: Contenders, rounds: int) -> Times:

@@ -37,7 +37,8 @@ def unscale_sums(roots: Roots, outputs: int) -> Roots:
         return total(columns, mul(*scales, entry)) if entry else node
 
     def rule(tensor: Tensor, original: Tensor) -> Tensor:
-        copies.update([tensor] if original in copies else [])
+        if original in copies:
+            copies.add(tensor)  # its readers now refer to this one
         if original in forward or original in copies:
             return tensor
         return with_body(tensor, rewrite(rewrite(body_of(tensor), opened), unscaled))
